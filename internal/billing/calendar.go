@@ -1,0 +1,64 @@
+package billing
+
+import "cmp"
+
+// FirstBilledDay is the day before which biller charges for nothing.
+func (t *Terms) FirstBilledDay() Date { return max(t.Start, t.TrialEnd, t.NextBillingDate) }
+
+// Cycle is the whole interval [from, to) that holds d.
+func (t *Terms) Cycle(d Date) (from, to Date) { return t.cycleFrom(t.anchor(), d) }
+
+func (t *Terms) anchor() Date {
+	if t.Anchor != 0 {
+		return t.Anchor
+	}
+	anchor := cmp.Or(t.TrialEnd, t.Start)
+	if t.NextBillingDate > anchor {
+		if from, _ := t.cycleFrom(anchor, t.NextBillingDate); from != t.NextBillingDate {
+			return t.NextBillingDate
+		}
+	}
+	return anchor
+}
+
+// cycleFrom counts every boundary from the anchor. Counting from the one before would let a short
+// month pull 31 January to the 28th for good.
+func (t *Terms) cycleFrom(anchor, d Date) (from, to Date) {
+	n := t.roughCycles(anchor, d)
+	for t.boundary(anchor, n) > d {
+		n--
+	}
+	return t.boundary(anchor, n), t.boundary(anchor, n+1)
+}
+
+// roughCycles is the number of the cycle that holds d, or up to two more.
+func (t *Terms) roughCycles(anchor, d Date) int {
+	days, months := t.length()
+	if days > 0 {
+		return int(d-anchor) / days
+	}
+	from, to := anchor.UTC(), d.UTC()
+	return (12*(to.Year()-from.Year()) + int(to.Month()-from.Month())) / months
+}
+
+func (t *Terms) boundary(anchor Date, n int) Date {
+	days, months := t.length()
+	if days > 0 {
+		return anchor + Date(n*days)
+	}
+	return anchor.AddMonths(n * months)
+}
+
+// length is a cycle's length, either in days or in months.
+func (t *Terms) length() (days, months int) {
+	switch t.Interval {
+	case Day:
+		return t.IntervalCount, 0
+	case Week:
+		return 7 * t.IntervalCount, 0
+	case Month:
+		return 0, t.IntervalCount
+	default:
+		return 0, 12 * t.IntervalCount
+	}
+}

@@ -1,0 +1,106 @@
+package billing
+
+import (
+	"fmt"
+	"sync"
+	"time"
+	_ "time/tzdata" // the image has no zone files
+)
+
+// Date is a day of the calendar, in no zone. Dates can be compared, added to and subtracted.
+// The zero Date means that there is none.
+type Date int32
+
+const (
+	day       = 24 * time.Hour
+	unixEpoch = Date(719163) // 1970-01-01, counting 0001-01-01 as 1
+)
+
+// NewDate normalises as time.Date does: 32 January is 1 February.
+func NewDate(year int, month time.Month, day int) Date {
+	return unixEpoch + Date(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix()/86400)
+}
+
+// DateOf is the date that a calendar in zone shows at t.
+func DateOf(t time.Time, zone *time.Location) Date { return NewDate(t.In(zone).Date()) }
+
+// ParseDate reads YYYY-MM-DD.
+func ParseDate(text string) (Date, error) {
+	t, err := time.Parse(time.DateOnly, text)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a date such as 2027-03-31", text)
+	}
+	return DateOf(t, time.UTC), nil
+}
+
+// UTC is the midnight at which d begins in UTC.
+func (d Date) UTC() time.Time { return time.Unix(int64(d-unixEpoch)*86400, 0).UTC() }
+
+// Begin is the first instant of d in zone, also where a change of clocks skips or repeats midnight.
+func (d Date) Begin(zone *time.Location) time.Time {
+	year, month, day := d.UTC().Date()
+	t := time.Date(year, month, day, 0, 0, 0, 0, zone)
+	changed, changes := t.ZoneBounds()
+	if DateOf(t, zone) < d {
+		return changes
+	}
+	if before := changed.Add(-time.Second); !changed.IsZero() && DateOf(before, zone) == d {
+		_, offset := before.Zone()
+		return d.UTC().Add(-time.Duration(offset) * time.Second)
+	}
+	return t
+}
+
+// AddMonths keeps the day of the month, or takes the month's last day where it is too short.
+func (d Date) AddMonths(n int) Date {
+	year, month, day := d.UTC().Date()
+	month += time.Month(n)
+	return min(NewDate(year, month, day), NewDate(year, month+1, 0))
+}
+
+// String is YYYY-MM-DD, or empty for the zero Date.
+func (d Date) String() string {
+	if d == 0 {
+		return ""
+	}
+	return d.UTC().Format(time.DateOnly)
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Date) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Date) UnmarshalText(text []byte) (err error) {
+	if *d = 0; len(text) > 0 {
+		*d, err = ParseDate(string(text))
+	}
+	return err
+}
+
+// Scan implements sql.Scanner. NULL is the zero Date.
+func (d *Date) Scan(column any) error {
+	switch value := column.(type) {
+	case nil:
+		*d = 0
+	case time.Time:
+		*d = NewDate(value.Date())
+	default:
+		return fmt.Errorf("a %T is not a date", column)
+	}
+	return nil
+}
+
+var zones sync.Map // name → *time.Location: loading one parses a file
+
+// Zone finds a zone by its IANA name.
+func Zone(name string) (*time.Location, error) {
+	if zone, ok := zones.Load(name); ok {
+		return zone.(*time.Location), nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "" || name == "Local" {
+		return nil, fmt.Errorf("%q is not an IANA time zone such as Europe/Paris", name)
+	}
+	zones.Store(name, zone)
+	return zone, nil
+}
