@@ -9,7 +9,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"os/exec"
@@ -218,7 +217,9 @@ func (s *Server) arguments() []string {
 		settings["fsync"] = "off"
 		settings["full_page_writes"] = "off"
 	}
-	maps.Copy(settings, s.options.Settings)
+	for name, value := range s.options.Settings {
+		settings[strings.ToLower(name)] = value
+	}
 
 	args := []string{"-D", "data"}
 	for name, value := range settings {

@@ -35,13 +35,11 @@ func connect(t *testing.T, url string) *sql.DB {
 	return db
 }
 
-// execute returns the connection that it used, still open.
-func execute(t *testing.T, url, statements string) *sql.DB {
+// execute leaves its session open until the test ends.
+func execute(t *testing.T, url, statements string) {
 	t.Helper()
-	db := connect(t, url)
-	_, err := db.ExecContext(t.Context(), statements)
+	_, err := connect(t, url).ExecContext(t.Context(), statements)
 	must(t, err)
-	return db
 }
 
 func expect(t *testing.T, url, query, want string) {
