@@ -1,0 +1,108 @@
+version: "2"
+
+run:
+  build-tags: [e2e, sandbox]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [biller]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - exhaustive
+    - gocritic
+    - misspell
+    - nilerr
+    - nolintlint
+    - rowserrcheck
+    - sqlclosecheck
+    - unconvert
+    - unparam
+    - usestdlibvars
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      # Tests, and the package that supports them, may import anything.
+      - path: (_test\.go$|^internal/billertest/)
+        linters: [depguard]
+
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    rowserrcheck:
+      packages: [github.com/jmoiron/sqlx]
+
+    # Who may import whom. The ledger and the Stripe client meet only in job,
+    # and the simulator shares no code with the client that it judges.
+    # A file obeys every rule that names it, and "$" ends an exact import path.
+    depguard:
+      rules:
+        stripe-libraries:
+          files: ["!${config-path}/stripeclient/**", "!${config-path}/bench/**"]
+          deny:
+            - { pkg: github.com/stripe/stripe-go, desc: only stripeclient talks to Stripe }
+            - { pkg: github.com/avast/retry-go, desc: stripeclient has the only retry layer }
+        database-libraries:
+          files: ["!${config-path}/ledger/**", "!${config-path}/internal/localpg/**", "!${config-path}/bench/**"]
+          deny:
+            - { pkg: github.com/jmoiron/sqlx, desc: all SQL lives in ledger }
+            - { pkg: github.com/lib/pq, desc: all SQL lives in ledger }
+        test-support:
+          files: ["!${config-path}/bench/**"]
+          deny:
+            - { pkg: biller/internal/billertest, desc: it is for tests only }
+        job:
+          files: ["${config-path}/job/**"]
+          list-mode: lax
+          allow: [biller/ledger$, biller/stripeclient$, biller/keys$, biller/internal/billing$, biller/internal/money$]
+          deny: &the-rest
+            - { pkg: biller/, desc: see the import table in .golangci.yml }
+        ledger:
+          files: ["${config-path}/ledger/**"]
+          list-mode: lax
+          allow: [biller/keys$, biller/internal/billing$, biller/internal/money$, biller/migrations$]
+          deny: *the-rest
+        stripeclient:
+          files: ["${config-path}/stripeclient/**"]
+          list-mode: lax
+          allow: [biller/keys$, biller/internal/billing$, biller/internal/money$]
+          deny: *the-rest
+        billing:
+          files: ["${config-path}/internal/billing/**"]
+          list-mode: lax
+          allow: [biller/keys$, biller/internal/money$]
+          deny: *the-rest
+        importer:
+          files: ["${config-path}/internal/importer/**"]
+          list-mode: lax
+          allow: [biller/internal/billing$, biller/internal/money$]
+          deny: *the-rest
+        report:
+          files: ["${config-path}/internal/report/**"]
+          list-mode: lax
+          allow: [biller/internal/billing$, biller/internal/money$, biller/ledger$]
+          deny: *the-rest
+        leaves:
+          files:
+            - ${config-path}/keys/**
+            - ${config-path}/migrations/**
+            - ${config-path}/internal/money/**
+            - ${config-path}/internal/stripesim/**
+            - ${config-path}/internal/localpg/**
+          deny: *the-rest
