@@ -1,0 +1,189 @@
+package importer
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// column is a column of a subscription. They are read in this order, since the later ones need the
+// currency, the zone and the dates.
+type column int
+
+const (
+	colID column = iota
+	colCustomer
+	colPaymentMethod
+	colCurrency
+	colAmount
+	colAmountMinor
+	colIntervalCount
+	colInterval
+	colTimezone
+	colStart
+	colTrialEnd
+	colNextBillingDate
+	colAnchor
+	colDiscountUntil
+	colCancelAt
+	colQuantity
+	colDiscountPercent
+	colStatus
+	colPlan
+	columnCount
+	noColumn column = -1
+)
+
+// columns holds only synonyms that can mean nothing else. "Total" may include the quantity, and
+// "Canceled At" is the day on which someone asked, so those take --map.
+var columns = [columnCount]struct{ name, synonyms string }{
+	colID:              {"id", "subscription, subscription id, sub id, subscription number"},
+	colCustomer:        {"customer", "customer id, stripe customer, stripe customer id"},
+	colPaymentMethod:   {"payment_method", "payment method id, stripe payment method, stripe payment method id, default payment method, card id, stripe source id"},
+	colCurrency:        {"currency", "currency code, ccy"},
+	colAmount:          {"amount", "price, unit price, recurring amount, recurring price"},
+	colAmountMinor:     {"amount_minor", "amount cents, amount in cents, price cents, price in cents, unit amount in cents"},
+	colIntervalCount:   {"interval_count", "billing interval count"},
+	colInterval:        {"interval", "billing interval, billing period, billing cycle, billing frequency, frequency, period, interval unit"},
+	colTimezone:        {"timezone", "tz"},
+	colStart:           {"start", "start date, started, started at, starts at, started on, starts on, subscription start, subscription start date"},
+	colTrialEnd:        {"trial_end", "trial end date, trial ends, trial ends at, trial ends on"},
+	colNextBillingDate: {"next_billing_date", "next billing, next billing at, next bill date, next payment, next payment date, next charge date, next invoice date, next renewal, next renewal date, renewal date, current period end"},
+	colAnchor:          {"anchor", "anchor date, billing anchor, billing cycle anchor"},
+	colDiscountUntil:   {"discount_until", "discount end, discount ends, discount end date"},
+	colCancelAt:        {"cancel_at", "cancels at, cancel on, cancel date, end date, ends at, ends on"},
+	colQuantity:        {"quantity", "qty, seats, units, licenses, licences"},
+	colDiscountPercent: {"discount_percent", "discount, discount percentage, discount pct, percent off"},
+	colStatus:          {"status", "subscription status"},
+	colPlan:            {"plan", "plan name"},
+}
+
+func (c column) isDate() bool { return c >= colStart && c <= colCancelAt }
+
+func columnNamed(name string) column {
+	for c := range columnCount {
+		if fold(columns[c].name) == fold(name) {
+			return c
+		}
+	}
+	return noColumn
+}
+
+var synonyms = func() map[string]column {
+	all := map[string]column{}
+	for c, spelled := range columns {
+		for name := range strings.SplitSeq(spelled.name+","+spelled.synonyms, ",") {
+			all[fold(name)] = column(c)
+		}
+	}
+	return all
+}()
+
+// fold drops case, spacing and punctuation.
+func fold(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, strings.ReplaceAll(norm.NFKC.String(s), "%", "percent"))
+}
+
+// names says which column a header stands for, after --map and --ignore.
+type names struct {
+	chosen map[string]column // by folded header; noColumn where it is ignored
+	given  map[string]string // the same headers as they were typed
+}
+
+func newNames(options Options) (names, error) {
+	n := names{chosen: map[string]column{}, given: map[string]string{}}
+	for _, pair := range options.Map {
+		at := strings.LastIndex(pair, "=")
+		header, name := pair[:max(at, 0)], pair[at+1:]
+		if columnNamed(name) == noColumn {
+			header, name = name, header
+		}
+		if columnNamed(name) == noColumn || fold(header) == "" {
+			return n, problemf(0, "--map %q is not HEADER=COLUMN, such as --map 'Monthly Fee=amount'; see biller import --help for the columns", pair)
+		}
+		n.chosen[fold(header)], n.given[fold(header)] = columnNamed(name), header
+	}
+	for _, header := range options.Ignore {
+		n.chosen[fold(header)] = noColumn
+	}
+	return n, nil
+}
+
+// field is a column of a file.
+type field struct {
+	header  string
+	column  column
+	chosen  bool     // by --map or --ignore
+	inUTC   bool     // "Start (UTC)": its times have no offset, and are not in the row's zone
+	weighty bool     // not read, though its name says that it bears on what is charged
+	filled  *Problem // the first value in a weighty field
+}
+
+func (n names) field(header string) *field {
+	f := &field{header: header, column: noColumn}
+	folded := fold(header)
+	bare, inUTC := strings.CutSuffix(folded, "utc")
+	f.inUTC = inUTC
+	if c, ok := n.chosen[folded]; ok {
+		f.column, f.chosen = c, true
+	} else if c, ok := synonyms[bare]; !ok {
+		f.weighty = isWeighty(header)
+	} else if !n.isMapped(c) {
+		f.column = c
+	}
+	return f
+}
+
+func (n names) isMapped(c column) bool {
+	for _, mapped := range n.chosen {
+		if mapped.slot() == c.slot() {
+			return true
+		}
+	}
+	return false
+}
+
+// slot is the same for two columns of which a row may have only one.
+func (c column) slot() column {
+	if c == colAmountMinor {
+		return colAmount
+	}
+	return c
+}
+
+func (n names) count(r record) int {
+	var found []column
+	for _, c := range r.cells[:min(len(r.cells), maxColumns)] {
+		if c.text == "" || len(c.text) > maxHeaderBytes {
+			continue
+		}
+		if column := n.field(c.text).column; column != noColumn && !slices.Contains(found, column) {
+			found = append(found, column)
+		}
+	}
+	return len(found)
+}
+
+const maxHeaderBytes = 200
+
+var (
+	wordBreak = regexp.MustCompile(`([a-z])([A-Z])|[^\pL\pN]+`)
+	// Left unread, these would charge a wrong price, or charge someone who has left or has paid.
+	weightyWords = regexp.MustCompile(`\b(coupons?|vouchers?|promo\w*|discount\w*|rebates?|tax|taxes|vat|gst|credits?|balance|fees?|` +
+		`surcharges?|shipping (cost|total)|add ?ons?|amount|price|quantity|qty|seats?|cancel\w*|ended|paus\w+|suspended|active|trial|` +
+		`interval|frequency|next (bill|pay|charge|renew|invoice)\w*|(paid|billed) (through|thru|until|to))\b`)
+	harmlessWords = regexp.MustCompile(`\b((tax|vat|gst) (id|ids|number|no|code)|price id|credit card|trial start|reason|last active)\b`)
+)
+
+func isWeighty(header string) bool {
+	words := strings.ToLower(wordBreak.ReplaceAllString(header, "$1 $2"))
+	return weightyWords.MatchString(words) && !harmlessWords.MatchString(words)
+}

@@ -1,0 +1,118 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"biller/internal/billing"
+)
+
+// DateOrder is a set of the orders in which a date's numbers may stand.
+type DateOrder uint8
+
+// The orders. Zero leaves it to the file.
+const (
+	DayFirst DateOrder = 1 << iota
+	MonthFirst
+	YearFirst
+)
+
+var orderNames = [...]string{"dmy", "mdy", "ymd"}
+
+// Timestamps says what a time with an offset stands for.
+type Timestamps uint8
+
+// The readings of a timestamp. Zero takes it for an instant, but asks about a midnight that falls on
+// another day in the subscription's zone, since that is also how programs write a plain date.
+const (
+	Instants Timestamps = iota + 1 // the day on which it falls in the subscription's zone
+	Dates                          // the day that is written
+)
+
+func (f *File) readDate(c cell, in *field, zoneName string) (billing.Date, error) {
+	if c.text == "" {
+		return 0, nil
+	}
+	s, err := parseStamp(c)
+	if err != nil {
+		return 0, err
+	}
+	written, err := f.day(s)
+	if err != nil || !s.timed || !s.zoned && !in.inUTC || f.options.Timestamps == Dates {
+		return written, err
+	}
+	zone, err := billing.Zone(zoneName)
+	if err != nil {
+		return written, nil //nolint:nilerr // reported in its own column
+	}
+	local := billing.DateOf(written.UTC().Add(s.clock-s.offset), zone)
+	if local != written && s.clock == 0 && f.options.Timestamps == 0 {
+		return 0, fmt.Errorf("is midnight of %s, which in %s is %s: pass --timestamps date for the first, or --timestamps instant for the second",
+			written, zoneName, local)
+	}
+	return local, nil
+}
+
+func (f *File) day(s stamp) (billing.Date, error) {
+	if !s.telling {
+		return s.readings[0], nil
+	}
+	orders := f.options.DateOrder
+	if orders == 0 {
+		if day, ok := s.only(s.orders()); ok {
+			return day, nil
+		}
+		orders = f.habits().orders
+	}
+	if day, ok := s.only(orders); ok {
+		return day, nil
+	}
+	if f.options.DateOrder != 0 {
+		return 0, errors.New("does not fit --date-order")
+	}
+	var choices []string
+	for i, day := range s.readings {
+		if day != 0 && (orders == 0 || orders&(1<<i) != 0) {
+			choices = append(choices, fmt.Sprintf("%s (--date-order %s)", day.UTC().Format("2 January 2006"), orderNames[i]))
+		}
+	}
+	if orders == 0 {
+		return 0, fmt.Errorf("could be %s, and the file mixes these orders: write its dates one way", strings.Join(choices, " or "))
+	}
+	return 0, fmt.Errorf("could be %s, and the file does not settle which: pass the flag that fits", strings.Join(choices, " or "))
+}
+
+// stamp is a date taken apart, with its time of day if it has one.
+type stamp struct {
+	readings [3]billing.Date // under each order, and zero where it gives no date
+	telling  bool            // all numbers, with no long year first; otherwise only readings[0] is set
+
+	timed, zoned  bool
+	clock, offset time.Duration
+}
+
+func (s stamp) orders() (orders DateOrder) {
+	for i, day := range s.readings {
+		if day != 0 {
+			orders |= 1 << i
+		}
+	}
+	return orders
+}
+
+// only is the day on which all of these orders that give a date agree.
+func (s stamp) only(orders DateOrder) (billing.Date, bool) {
+	days := make([]billing.Date, 0, len(s.readings))
+	for i, day := range s.readings {
+		if day != 0 && orders&(1<<i) != 0 {
+			days = append(days, day)
+		}
+	}
+	if len(slices.Compact(days)) != 1 {
+		return 0, false
+	}
+	return days[0], true
+}

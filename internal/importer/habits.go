@@ -1,0 +1,52 @@
+package importer
+
+import (
+	"strings"
+	"sync/atomic"
+)
+
+// habits are how a file writes its dates and numbers, as its unambiguous values show. They take a
+// pass of their own, since the value that settles the first row may stand in the last. A file with
+// no ambiguous value never pays for it.
+type habits struct {
+	orders        DateOrder   // those that fit every date; none if the file mixes them
+	marks         DecimalMark // likewise
+	wholePercents bool        // a discount is over 1, so they are not written as fractions
+}
+
+func (f *File) survey() habits {
+	h := habits{orders: DayFirst | MonthFirst | YearFirst, marks: Point | Comma}
+	layout, _ := newLayout(f.layout.names, f.table.header) // Open has seen it succeed
+	count := 0
+	for row, err := range f.rows(layout, new(atomic.Int64)) {
+		if count++; count > MaxRows {
+			break
+		}
+		if err == nil { // Rows reports the others
+			h.learn(row)
+		}
+	}
+	return h
+}
+
+func (h *habits) learn(row *Row) {
+	for col := range columnCount {
+		c := row.cells[col]
+		switch {
+		case c.text == "":
+		case col.isDate() && c.kind == textCell:
+			if s, err := parseStamp(c); err == nil && s.telling {
+				h.orders &= s.orders()
+			}
+		case col == colAmount || col == colDiscountPercent:
+			n, err := parseNumber(c)
+			if err != nil {
+				continue
+			}
+			h.marks &= n.marks()
+			if value := max(n.byPoint, n.byComma); col == colDiscountPercent && n.unit == "" && value != "1" && !strings.HasPrefix(value, "0") {
+				h.wholePercents = true
+			}
+		}
+	}
+}

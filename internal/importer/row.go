@@ -1,0 +1,201 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"biller/internal/billing"
+)
+
+// Row is one subscription as the file states it. It takes Over to make sense of it, since a price
+// depends on a currency, and a timestamp on a zone, that the file may leave out.
+type Row struct {
+	Line int
+	ID   string
+
+	file   *File
+	fields [columnCount]*field // nil where the file lacks the column
+	cells  [columnCount]cell
+}
+
+var required = []column{colID, colCustomer, colAmount, colCurrency, colInterval, colStart}
+
+// Over lays the row over the subscription's current terms, which are nil for a new one. A column
+// that the file lacks is left alone, and a blank cell restores the default.
+func (r *Row) Over(current *billing.Terms) (billing.Terms, []*Problem) {
+	terms := billing.DefaultTerms()
+	if current != nil {
+		terms = *current
+	} else if problem := r.checkComplete(); problem != nil {
+		return terms, []*Problem{problem}
+	}
+	var problems []*Problem
+	for c := range columnCount {
+		if r.fields[c] == nil {
+			continue
+		}
+		if err := r.read(c, &terms); err != nil {
+			problems = append(problems, r.problem(c, err.Error()))
+		}
+	}
+	if problems != nil {
+		return terms, problems
+	}
+	if current != nil && terms.Currency != current.Currency && !r.has(colAmount) {
+		return terms, []*Problem{r.problem(colCurrency, "a change of currency needs the amount as well")}
+	}
+	if bad, ok := errors.AsType[*billing.FieldError](terms.Validate()); ok {
+		return terms, []*Problem{r.problem(columnNamed(bad.Column), bad.Problem)}
+	}
+	return terms, nil
+}
+
+func (r *Row) has(c column) bool {
+	return r.fields[c] != nil || c == colAmount && r.fields[colAmountMinor] != nil
+}
+
+func (r *Row) checkComplete() *Problem {
+	var missing []string
+	for _, c := range required {
+		if !r.has(c) {
+			missing = append(missing, columns[c].name)
+		}
+	}
+	if missing != nil {
+		return r.problem(colID, fmt.Sprintf("is no known subscription, and a new one needs %s: add what is missing, or name it with --map HEADER=COLUMN",
+			strings.Join(missing, ", ")))
+	}
+	if r.cells[colCustomer].text == "" && (strings.HasPrefix(fold(r.ID), "total") || r.ID == "" && r.cells[colStart].text == "") {
+		return problemf(r.Line, "looks like a total or a note, not a subscription: remove it")
+	}
+	return nil
+}
+
+func (r *Row) problem(c column, reason string) *Problem {
+	if c == colAmount && r.fields[colAmountMinor] != nil {
+		c = colAmountMinor
+	}
+	p := &Problem{Line: r.Line, Column: columns[c].name, Value: r.cells[c].text, Reason: reason}
+	if r.fields[c] != nil {
+		p.Column = r.fields[c].header
+	}
+	return p
+}
+
+var errRequired = errors.New("is required")
+
+func (r *Row) read(col column, t *billing.Terms) (err error) {
+	c := r.cells[col]
+	if err := c.check(); err != nil {
+		return err
+	}
+	if isNull(col, c.text) {
+		c = cell{}
+	}
+	switch col {
+	case colID:
+		t.ID, err = readText(c)
+	case colCustomer:
+		t.Customer, err = readText(c)
+	case colPaymentMethod:
+		t.PaymentMethod, err = readText(c)
+	case colPlan:
+		t.Plan = norm.NFC.String(c.shown())
+	case colCurrency:
+		t.Currency, err = readCurrency(c.text)
+	case colAmount:
+		t.Amount, err = r.file.readAmount(c, t.Currency)
+	case colAmountMinor:
+		t.Amount, err = r.file.readMinor(c, t.Currency)
+	case colQuantity:
+		t.Quantity, err = r.file.readCount(c)
+	case colDiscountPercent:
+		t.Discount, err = r.file.readPercent(c, r.fields[col])
+	case colIntervalCount:
+		var count int64
+		count, err = r.file.readCount(c)
+		t.IntervalCount = int(count)
+	case colInterval:
+		err = readInterval(c.text, t, !isNull(colIntervalCount, r.cells[colIntervalCount].text))
+	case colTimezone:
+		t.Timezone, err = readZone(c.text)
+	case colStatus:
+		t.Status, err = readStatus(c.text, t)
+	default:
+		*dateIn(t, col), err = r.file.readDate(c, r.fields[col], t.Timezone)
+	}
+	return err
+}
+
+func dateIn(t *billing.Terms, c column) *billing.Date {
+	return [...]*billing.Date{&t.Start, &t.TrialEnd, &t.NextBillingDate, &t.Anchor, &t.DiscountUntil, &t.CancelAt}[c-colStart]
+}
+
+var sheetError = regexp.MustCompile(`^#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|ERROR!|##+)$`)
+
+func (c cell) check() error {
+	switch {
+	case c.kind == brokenCell:
+		return errors.New("is an error, or something other than text or a number")
+	case strings.HasPrefix(c.text, "#") && sheetError.MatchString(c.text):
+		return errors.New("is a spreadsheet's error: mend the formula")
+	case strings.ContainsRune(c.text, utf8.RuneError):
+		return errors.New("is not UTF-8: save the file as CSV UTF-8, or as XLSX")
+	}
+	return nil
+}
+
+// isNull knows how databases and people write "none". A quantity of "n/a" is not taken for 1.
+func isNull(c column, text string) bool {
+	switch text {
+	case "", "NULL", "null", `\N`:
+		return true
+	case "-", "–", "—", "n/a", "N/A", "none", "None":
+		return c.isDate() || c == colDiscountPercent || c == colPaymentMethod
+	case "0", "0000-00-00", "0000-00-00 00:00:00":
+		return c.isDate()
+	}
+	return false
+}
+
+var (
+	scientific = regexp.MustCompile(`^\d([.,]\d+)?[Ee]\+\d+$`)
+	errMangled = errors.New("has been turned into a number or a date by a spreadsheet, and may have lost digits: export it again, with this column as text")
+)
+
+// readText reads an ID, which must survive exactly.
+func readText(c cell) (string, error) {
+	if c.format != nil && (c.format.isDate || c.format.isPercent || len(c.text) > sheetDigits || strings.Trim(c.text, digits) != "") ||
+		strings.Contains(c.text, "+") && scientific.MatchString(c.text) {
+		return "", errMangled
+	}
+	if quoted, ok := strings.CutPrefix(c.text, `="`); ok && strings.HasSuffix(quoted, `"`) { // how exports guard leading zeros
+		return strings.TrimSuffix(quoted, `"`), nil
+	}
+	return c.shown(), nil
+}
+
+// shown is the cell's text with the leading zeros that its format adds.
+func (c cell) shown() string {
+	if c.format == nil {
+		return c.text
+	}
+	return strings.Repeat("0", max(0, c.format.width-len(c.text))) + c.text
+}
+
+func readZone(name string) (string, error) {
+	if name == "" || strings.EqualFold(name, "utc") {
+		return time.UTC.String(), nil
+	}
+	// These load, but never move to summer time as the people who write them do.
+	if _, err := billing.Zone(name); err != nil || name == "EST" || name == "MST" {
+		return "", errors.New("must be an IANA time zone such as Europe/Paris")
+	}
+	return name, nil
+}

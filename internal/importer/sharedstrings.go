@@ -1,0 +1,76 @@
+package importer
+
+import (
+	"archive/zip"
+	"bufio"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+)
+
+// sharedStrings holds a workbook's text, which its cells refer to by number. They are kept on disk,
+// since nearly every ID is among them.
+type sharedStrings struct {
+	file *os.File
+	ends []uint32 // of each string, after a leading 0
+}
+
+const maxSharedStrings = 20_000_000
+
+func newSharedStrings() (*sharedStrings, error) {
+	file, err := os.CreateTemp("", "biller-import-")
+	if err != nil {
+		return nil, fmt.Errorf("a workbook needs a scratch file; set TMPDIR to a folder that can be written: %w", err)
+	}
+	_ = os.Remove(file.Name()) // where that works on an open file, not even a kill leaves it behind
+	return &sharedStrings{file: file, ends: []uint32{0}}, nil
+}
+
+func (s *sharedStrings) close() error {
+	defer os.Remove(s.file.Name())
+	return s.file.Close()
+}
+
+func (s *sharedStrings) load(archive *zip.Reader, name string) error {
+	content, err := archive.Open(name)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	p, out := newPart(content, new(atomic.Int64)), bufio.NewWriterSize(s.file, bufferBytes)
+	err = p.each("si", func(xml.StartElement) error {
+		if len(s.ends) > maxSharedStrings {
+			return fmt.Errorf("it has over %d different texts", maxSharedStrings)
+		}
+		text, _, err := p.value(true)
+		if err == nil {
+			_, err = out.WriteString(text)
+		}
+		s.ends = append(s.ends, s.ends[len(s.ends)-1]+uint32(len(text)))
+		return err
+	})
+	return errors.Join(err, out.Flush())
+}
+
+// reader remembers the first strings, since those that every row repeats are among them.
+func (s *sharedStrings) reader() func(index int) (string, error) {
+	first := make([]string, 4096)
+	return func(index int) (string, error) {
+		if index < 0 || index+1 >= len(s.ends) {
+			return "", fmt.Errorf("there is no shared string %d", index)
+		}
+		if index < len(first) && first[index] != "" {
+			return first[index], nil
+		}
+		text := make([]byte, s.ends[index+1]-s.ends[index])
+		if _, err := s.file.ReadAt(text, int64(s.ends[index])); err != nil {
+			return "", err
+		}
+		if index < len(first) && len(text) < maxHeaderBytes {
+			first[index] = string(text)
+		}
+		return string(text), nil
+	}
+}

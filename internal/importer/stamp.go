@@ -1,0 +1,169 @@
+package importer
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"biller/internal/billing"
+	"biller/internal/money"
+)
+
+var errDate = errors.New("is not a date such as 2027-03-31")
+
+func parseStamp(c cell) (s stamp, err error) {
+	text := c.text
+	switch {
+	case c.format != nil && c.format.isDate:
+		return parseSerial(text, c.format.epoch)
+	case isDigits(text):
+		return parseDigits(c)
+	case strings.Contains(text, ":"):
+		if text, err = s.cutClock(text); err != nil {
+			return s, err
+		}
+	}
+	if err := s.parseDay(text); err != nil {
+		return s, err
+	}
+	if s.orders() == 0 {
+		return s, errors.New("is not a day of the calendar")
+	}
+	return s, nil
+}
+
+// parseDigits reads 20270331, and Unix time in seconds or milliseconds as Stripe's API and JavaScript give it.
+func parseDigits(c cell) (stamp, error) {
+	switch n, _ := strconv.ParseInt(c.text, 10, 64); len(c.text) {
+	case 5:
+		if c.format != nil {
+			return parseSerial(c.text, c.format.epoch)
+		}
+		return stamp{}, errors.New("looks like a spreadsheet's number for a day: format the column as dates and save it again")
+	case 8:
+		if day := calendarDay(c.text[:4], c.text[4:6], c.text[6:]); day != 0 && c.text >= "1970" && c.text < "2100" {
+			return stamp{readings: [3]billing.Date{day}}, nil
+		}
+	case 10:
+		return stampAt(time.Unix(n, 0), true), nil
+	case 13:
+		return stampAt(time.UnixMilli(n), true), nil
+	}
+	return stamp{}, errDate
+}
+
+func stampAt(t time.Time, zoned bool) stamp {
+	day := billing.DateOf(t, time.UTC)
+	return stamp{readings: [3]billing.Date{day}, timed: true, zoned: zoned, clock: t.Sub(day.UTC())}
+}
+
+// parseSerial reads a spreadsheet's count of days, whose fraction is the time of day.
+func parseSerial(text string, epoch billing.Date) (stamp, error) {
+	whole, fraction, _ := strings.Cut(text, ".")
+	days, err := strconv.Atoi(whole)
+	millionths, fractionErr := money.ParseDecimal("0."+fraction[:min(len(fraction), 6)], 6)
+	if err != nil || fractionErr != nil || days < 1 || days > 3_000_000 {
+		return stamp{}, errDate
+	}
+	clock := (24 * time.Hour / 1_000_000 * time.Duration(millionths)).Round(time.Second)
+	s := stampAt((epoch + billing.Date(days)).UTC().Add(clock), false)
+	s.timed = s.clock != 0
+	return s, nil
+}
+
+// No abbreviation but UTC and GMT is taken for a zone: CST and IST each name three.
+var clockForm = regexp.MustCompile(`(?i)^(.+?)(?:T|,? +| at )([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:[.,]\d+)?)?[\s\x{202f}]*([ap]m)?` +
+	` *(Z|UTC|GMT)? *(?:([+-])([01]?\d):?([0-5]\d)?)?(?: UTC)?$`)
+
+// cutClock reads the time of day, and returns the date before it.
+func (s *stamp) cutClock(text string) (string, error) {
+	parts := clockForm.FindStringSubmatch(text)
+	if parts == nil {
+		return "", errors.New("is not a date such as 2027-03-31, or a time such as 2027-03-31T09:00:00+01:00")
+	}
+	of := func(i int, unit time.Duration) time.Duration {
+		n, _ := strconv.Atoi(parts[i]) // a part that is left out is 0
+		return time.Duration(n) * unit
+	}
+	s.timed, s.zoned = true, parts[6]+parts[7] != ""
+	s.clock = of(2, time.Hour) + of(3, time.Minute) + of(4, time.Second)
+	if half := parts[5]; half != "" {
+		if s.clock %= 12 * time.Hour; strings.EqualFold(half, "pm") {
+			s.clock += 12 * time.Hour
+		}
+	}
+	if s.offset = of(8, time.Hour) + of(9, time.Minute); parts[7] == "-" {
+		s.offset = -s.offset
+	}
+	return parts[1], nil
+}
+
+func (s *stamp) parseDay(text string) error {
+	if len(text) == len(time.DateOnly) && text[4] == '-' && text[7] == '-' {
+		s.readings[0] = calendarDay(text[:4], text[5:7], text[8:])
+		return nil
+	}
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return strings.ContainsRune("-/., \u00a0年月日", r) })
+	if len(words) == 4 && slices.ContainsFunc(weekdays, abbreviatedBy(words[0])) {
+		words = words[1:]
+	}
+	if len(words) != 3 {
+		return errDate
+	}
+	a, b, c := words[0], words[1], words[2]
+	switch {
+	case len(a) == 4 && isDigits(a):
+		s.readings[0] = calendarDay(a, monthNumber(b), c)
+	case monthNumber(a) != a:
+		s.readings[0] = calendarDay(c, monthNumber(a), b)
+	case monthNumber(b) != b:
+		s.readings[0] = calendarDay(c, monthNumber(b), a)
+	default:
+		s.readings, s.telling = [3]billing.Date{calendarDay(c, b, a), calendarDay(c, a, b), calendarDay(a, b, c)}, true
+	}
+	return nil
+}
+
+var (
+	weekdays = strings.Fields("monday tuesday wednesday thursday friday saturday sunday")
+	months   = strings.Fields("january february march april may june july august september october november december")
+)
+
+func abbreviatedBy(word string) func(string) bool {
+	return func(name string) bool { return len(word) >= 3 && strings.HasPrefix(name, word) }
+}
+
+// monthNumber turns a month's name into its number, and leaves any other word as it is.
+func monthNumber(word string) string {
+	if at := slices.IndexFunc(months, abbreviatedBy(word)); at >= 0 {
+		return strconv.Itoa(at + 1)
+	}
+	return word
+}
+
+// calendarDay is zero unless there is such a day.
+func calendarDay(year, month, day string) billing.Date {
+	for _, ordinal := range [...]string{"st", "nd", "rd", "th"} {
+		day = strings.TrimSuffix(day, ordinal)
+	}
+	if !isDigits(year) || !isDigits(month) || !isDigits(day) || len(year) != 2 && len(year) != 4 {
+		return 0
+	}
+	y, _ := strconv.Atoi(year)
+	m, _ := strconv.Atoi(month)
+	d, _ := strconv.Atoi(day)
+	if len(year) == 2 {
+		y = 1970 + (y+30)%100
+	}
+	if y < 1000 || m < 1 || m > 12 || d < 1 || d > 31 {
+		return 0
+	}
+	date := billing.NewDate(y, time.Month(m), d)
+	if d > 28 && date.UTC().Day() != d {
+		return 0
+	}
+	return date
+}

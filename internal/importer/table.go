@@ -1,0 +1,113 @@
+package importer
+
+import (
+	"errors"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode"
+)
+
+// table is what the formats have in common.
+type table struct {
+	// records starts from the top each time, and counts the bytes it has read. A record that comes
+	// with an error has its line only if the walk can go on past it.
+	records func(read *atomic.Int64) iter.Seq2[record, error]
+	size    int64
+	header  record // none in JSON Lines, whose records have keys
+	known   int    // how many names in the header are those of columns
+	above   *Problem
+}
+
+// record is a row of a file. Its slices are reused for the next one.
+type record struct {
+	line   int
+	cells  []cell
+	keys   []string
+	sparse bool // blank cells at the end are left out
+}
+
+type cell struct {
+	text   string
+	kind   kind
+	format *numberFormat // of a spreadsheet's number
+}
+
+type kind uint8
+
+const (
+	textCell   kind = iota
+	numberCell      // written by a program: a point for decimals, and no thousands separator
+	brokenCell      // a spreadsheet's error, or a JSON object or array
+)
+
+func newText(s string) cell {
+	return cell{text: strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })}
+}
+
+func (r record) isBlank() bool {
+	return !slices.ContainsFunc(r.cells, func(c cell) bool { return c.text != "" })
+}
+
+// maxTitleRows is how far down a header is looked for.
+const maxTitleRows = 50
+
+// findHeader takes the row that names most columns, since a title or a row of group names may name some.
+func (t *table) findHeader(names names) error {
+	var seen int
+	var firstData *Problem
+	for r, err := range t.records(new(atomic.Int64)) {
+		if _, bad := errors.AsType[*Problem](err); err != nil && (!bad || r.line == 0 && t.known == 0) {
+			return err
+		}
+		if known := names.count(r); known > t.known {
+			t.header, t.known, t.above = record{line: r.line, cells: slices.Clone(r.cells)}, known, firstData
+		}
+		if firstData == nil && slices.ContainsFunc(r.cells, func(c cell) bool { return strings.HasPrefix(c.text, "cus_") }) {
+			firstData = problemf(r.line, "a subscription stands above the header, as when a sheet is sorted with it: move the header to the top")
+		}
+		if seen++; seen == maxTitleRows {
+			break
+		}
+	}
+	return nil
+}
+
+// checkHeader says why the table that fitted best will not do.
+func (t *table) checkHeader() error {
+	switch {
+	case t.known == 0:
+		return problemf(0, "no header in the first %d rows: one must name the columns, such as %s; name others with --map HEADER=COLUMN",
+			maxTitleRows, "id, customer, amount, currency, interval and start")
+	case t.above != nil:
+		return t.above
+	}
+	return nil
+}
+
+// meter counts the bytes read, and stops a row that never ends before it fills the memory.
+type meter struct {
+	io.Reader
+	read  *atomic.Int64
+	inRow int
+}
+
+var errLongRow = errors.New("a row is over the limit of 1 MB; a quote that is never closed can cause this")
+
+func (m *meter) Read(p []byte) (int, error) {
+	if m.inRow > MaxRowBytes+bufferBytes {
+		return 0, errLongRow
+	}
+	n, err := m.Reader.Read(p)
+	m.inRow += n
+	m.read.Add(int64(n))
+	return n, err
+}
+
+const bufferBytes = 64 << 10
+
+func fromStart(content *io.SectionReader) io.Reader {
+	return io.NewSectionReader(content, 0, content.Size())
+}

@@ -1,0 +1,144 @@
+package importer
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"io"
+	"iter"
+	"regexp"
+	"sync/atomic"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+)
+
+// text is a file of lines.
+type text struct {
+	content *io.SectionReader
+	head    []byte
+}
+
+func decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+func (t text) open(read *atomic.Int64) (*bufio.Reader, *meter) {
+	m := &meter{Reader: fromStart(t.content), read: read}
+	r := decode(m)
+	if bytes.Count(t.head, []byte("\r")) > 2*bytes.Count(t.head, []byte("\n")) { // Excel's "CSV (Macintosh)"
+		r = transform.NewReader(r, runes.Map(func(r rune) rune {
+			if r == '\r' {
+				return '\n'
+			}
+			return r
+		}))
+	}
+	return bufio.NewReaderSize(r, bufferBytes), m
+}
+
+// findTable takes the separator under which the header names most columns.
+func (t text) findTable(names names) (best table, err error) {
+	for _, separator := range ",;\t|" {
+		candidate := table{size: t.content.Size(), records: func(read *atomic.Int64) iter.Seq2[record, error] {
+			return t.separatedRecords(separator, read)
+		}}
+		err = candidate.findHeader(names)
+		if candidate.known > best.known {
+			best = candidate
+		}
+	}
+	if best.known == 0 && err != nil {
+		return best, err
+	}
+	return best, best.checkHeader()
+}
+
+// separatedRecords is strict about quotes: a lax reader lets one stray quote swallow the rows below it.
+func (t text) separatedRecords(separator rune, read *atomic.Int64) iter.Seq2[record, error] {
+	return func(yield func(record, error) bool) {
+		lines, meter := t.open(read)
+		reader := csv.NewReader(lines)
+		reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = separator, -1, true
+		reader.TrimLeadingSpace = separator != '\t'
+		var r record
+		for {
+			meter.inRow = 0
+			fields, err := reader.Read()
+			if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+				const reason = `a quote is out of place or never closed: a value that holds one is written "like ""this"""`
+				if !yield(record{line: bad.StartLine}, problemf(bad.StartLine, reason)) || meter.inRow > MaxRowBytes {
+					return
+				}
+				continue
+			}
+			if err != nil {
+				endLines(r.line+1, err, yield)
+				return
+			}
+			r.line, _ = reader.FieldPos(0)
+			r.cells = r.cells[:0]
+			for _, field := range fields {
+				r.cells = append(r.cells, newText(field))
+			}
+			if !yield(r, nil) {
+				return
+			}
+		}
+	}
+}
+
+func endLines(line int, err error, yield func(record, error) bool) {
+	if errors.Is(err, errLongRow) {
+		yield(record{}, problemf(line, "%v", err))
+	} else if !errors.Is(err, io.EOF) {
+		yield(record{}, err)
+	}
+}
+
+var jsonArray = regexp.MustCompile(`^\[\s*[{\]]`)
+
+func (t text) jsonRecords(read *atomic.Int64) iter.Seq2[record, error] {
+	return func(yield func(record, error) bool) {
+		lines, meter := t.open(read)
+		var r record
+		for r.line = 1; ; r.line++ {
+			meter.inRow = 0
+			line, err := lines.ReadString('\n')
+			if err != nil && (line == "" || !errors.Is(err, io.EOF)) {
+				endLines(r.line, err, yield)
+				return
+			}
+			if err := r.parseJSON(newText(line).text); !yield(r, err) {
+				return
+			}
+		}
+	}
+}
+
+// parseJSON keeps numbers as they are written, and a key that comes twice as two cells.
+func (r *record) parseJSON(line string) error {
+	r.keys, r.cells = r.keys[:0], r.cells[:0]
+	if line == "" {
+		return nil
+	}
+	if line[0] != '{' || !gjson.Valid(line) {
+		return problemf(r.line, "not valid JSON Lines: each line must be one whole JSON object")
+	}
+	gjson.Parse(line).ForEach(func(key, value gjson.Result) bool {
+		c := newText(value.String())
+		switch value.Type {
+		case gjson.Number:
+			c = cell{text: value.Raw, kind: numberCell}
+		case gjson.JSON, gjson.True, gjson.False:
+			c.kind = brokenCell
+		default:
+		}
+		r.keys, r.cells = append(r.keys, key.Str), append(r.cells, c)
+		return true
+	})
+	return nil
+}

@@ -1,0 +1,92 @@
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"biller/internal/billing"
+)
+
+type cycle struct {
+	unit  billing.Interval
+	count int // 0 where the word is only a unit
+}
+
+// cycles lacks biweekly, bimonthly and biannual, each of which has two meanings.
+var cycles = map[string]cycle{
+	"day": {billing.Day, 0}, "days": {billing.Day, 0}, "daily": {billing.Day, 1},
+	"week": {billing.Week, 0}, "weeks": {billing.Week, 0}, "wk": {billing.Week, 0}, "weekly": {billing.Week, 1},
+	"fortnight": {billing.Week, 2}, "fortnightly": {billing.Week, 2},
+	"month": {billing.Month, 0}, "months": {billing.Month, 0}, "mo": {billing.Month, 0}, "monthly": {billing.Month, 1},
+	"quarter": {billing.Month, 3}, "quarterly": {billing.Month, 3},
+	"semiannual": {billing.Month, 6}, "semiannually": {billing.Month, 6}, "halfyearly": {billing.Month, 6},
+	"year": {billing.Year, 0}, "years": {billing.Year, 0}, "yr": {billing.Year, 0},
+	"yearly": {billing.Year, 1}, "annual": {billing.Year, 1}, "annually": {billing.Year, 1},
+}
+
+var cyclePhrase = regexp.MustCompile(`(?i)^(?:every |per |each )?(?:([1-9]\d{0,3})[ -]?)?(\D+)$`)
+
+// readInterval reads "month", "Quarterly" or "every 2 weeks". Where counted, the row has its own interval_count.
+func readInterval(text string, t *billing.Terms, counted bool) error {
+	c, ok := cycles[text]
+	if !ok {
+		c, ok = parseCycle(text)
+	}
+	if !ok {
+		return errors.New(`must be day, week, month or year, or such as "quarterly" or "every 2 weeks"`)
+	}
+	t.Interval = c.unit
+	switch {
+	case c.count == 0, counted && c.count == 1:
+	case !counted, t.IntervalCount == 1, t.IntervalCount == c.count:
+		t.IntervalCount = c.count
+	default:
+		return fmt.Errorf("contradicts the interval_count of %d", t.IntervalCount)
+	}
+	return nil
+}
+
+func parseCycle(text string) (cycle, bool) {
+	parts := cyclePhrase.FindStringSubmatch(text)
+	if parts == nil {
+		return cycle{}, false
+	}
+	c, ok := cycles[fold(parts[2])]
+	if n, err := strconv.Atoi(parts[1]); err == nil {
+		c.count = n * cmp.Or(c.count, 1)
+	}
+	return c, ok
+}
+
+// readStatus takes another system's word only where the row says enough to bill as that system would.
+func readStatus(text string, t *billing.Terms) (billing.Status, error) {
+	switch fold(text) {
+	case "":
+		if text == "" {
+			return billing.Active, nil
+		}
+	case "active":
+		return billing.Active, nil
+	case "paused", "suspended", "onhold":
+		return billing.Paused, nil
+	case "canceled", "cancelled", "ended", "expired":
+		return billing.Canceled, nil
+	case "trialing", "trialling", "trial", "intrial":
+		if max(t.TrialEnd, t.NextBillingDate) <= t.Start {
+			return "", errors.New("needs a trial_end after start, or the trial would be charged for")
+		}
+		return billing.Active, nil
+	case "nonrenewing", "pendingcancel", "pendingcancellation":
+		if t.CancelAt == 0 {
+			return "", errors.New("needs a cancel_at, or the subscription would renew")
+		}
+		return billing.Active, nil
+	case "pastdue", "unpaid", "overdue", "incomplete":
+		return "", errors.New("is a debt that the other system may still collect: once it has stopped, write active, " +
+			"with the first unpaid day as next_billing_date; or write paused or canceled")
+	}
+	return "", errors.New("must be active, paused or canceled")
+}
