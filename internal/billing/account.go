@@ -1,0 +1,87 @@
+package billing
+
+import (
+	"time"
+
+	"biller/internal/money"
+)
+
+// AtOnce is a due time that has passed by every clock.
+var AtOnce = time.Unix(0, 0).UTC()
+
+// Account is one subscription with all that the ledger knows of what it still owes.
+type Account struct {
+	Terms
+	Standing
+	Idle        []Span        // when it was paused, canceled or unpaid
+	Barred      []string      // payment methods that must not be tried again
+	Periods     []*Period     // those not closed, oldest first, and any others that the work needs
+	Adjustments []*Adjustment // those that no period has taken yet
+	Strays      []*Stray
+
+	// The results of a visit, for the ledger to store.
+	Step      Step    // what is to be done next
+	Events    []Event // what has happened since the last commit
+	EndedIdle []Span  // spans to add to Idle
+	Adopted   string  // an intent that was confirmed without this ledger's knowledge
+
+	zone  *time.Location
+	visit accountVisit
+}
+
+// Standing is the part of an account that biller keeps beside the terms.
+type Standing struct {
+	BilledThrough  Date        `db:"billed_through"` // the end of the last period
+	LastBase       money.Minor `db:"last_base_minor"`
+	LastDays       int         `db:"last_days"` // with LastBase, the price that a jump is measured from
+	LastAdjustment int         `db:"last_adjustment"`
+	Searched       bool        `db:"searched"` // the customer's older intents have been listed
+
+	Hold       HoldReason `db:"hold"`
+	HoldDetail string     `db:"hold_detail"`
+	HeldAt     time.Time  `db:"held_at"`
+
+	DueAt    time.Time `db:"due_at"`   // when there is next something to open or send
+	Troubled bool      `db:"troubled"` // the last try failed, so it queues behind the others
+	LookAt   time.Time `db:"look_at"`  // when Stripe should next be asked for news
+	Looks    int       `db:"looks"`    // looks since there last was any
+}
+
+// Span is the instants [From, To). A zero bound is open.
+type Span struct{ From, To time.Time }
+
+func (s Span) holds(t time.Time) bool {
+	return !t.Before(s.From) && (s.To.IsZero() || t.Before(s.To))
+}
+
+// Frontier is the first day that no period covers yet.
+func (a *Account) Frontier() Date {
+	if a.BilledThrough != 0 {
+		return a.BilledThrough
+	}
+	return a.FirstBilledDay()
+}
+
+// Period finds a loaded period by its first day.
+func (a *Account) Period(start Date) *Period {
+	for _, p := range a.Periods {
+		if p.Start == start {
+			return p
+		}
+	}
+	return nil
+}
+
+// head is the one period that may be sent: periods go in order.
+func (a *Account) head() *Period {
+	for _, p := range a.Periods {
+		if p.blocks() {
+			return p
+		}
+	}
+	return nil
+}
+
+func (a *Account) begins(d Date) time.Time { return d.Begin(a.zone) }
+
+func (a *Account) due(t time.Time) bool { return !t.IsZero() && !t.After(a.visit.AsOf) }

@@ -1,0 +1,101 @@
+package billing
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// adopt makes a confirmed stray the intent of its period, with Stripe's amount and dates.
+// Wherever that is not what the ledger would have billed, a person has to look.
+func (a *Account) adopt(s *Stray, now time.Time) {
+	in := s.seen
+	if s.Cancels == 0 || in.tookMoney() {
+		a.Adopted = s.ID
+	}
+	differs := func(how string) {
+		a.hold(HoldAdopted, fmt.Sprintf("%s, for %s from %s to %s, %s", s.ID, in.Currency.Format(in.Amount), s.Start, s.End, how), now)
+	}
+
+	p := a.Period(s.Start)
+	if p == nil {
+		p = a.openFor(s, differs, now)
+	}
+	switch {
+	case p != nil && p.IntentID == "" && (in.tookMoney() || !p.State.Closed()):
+		a.takeOver(p, s, differs, now)
+	case !in.tookMoney():
+		return // it has only been declined, and is canceled like any other stray
+	case p != nil && p.liveIntent() && p.State != Pending:
+		differs("was confirmed beside " + p.IntentID)
+		a.replace(p, p.Base, p.Discount, now)
+		return // and adopted once that one is canceled
+	default:
+		s.Fate = Extra
+		differs("covers days that the ledger has billed otherwise")
+	}
+	if s.End > a.Frontier() {
+		a.fillGap(s.End, PaidElsewhere, "covered by "+s.ID, now)
+	}
+}
+
+// openFor opens the ledger's own periods up to the stray's, and then one for it. It returns nil if
+// the stray's days are in another period.
+func (a *Account) openFor(s *Stray, differs func(string), now time.Time) *Period {
+	for a.Frontier() < s.Start {
+		if p := a.upcoming(); p.End <= s.Start && (p.State.Closed() || p.Total+a.Balance() < p.Currency.Minimum()) {
+			a.add(p, now)
+			continue
+		}
+		// Periods go in order, so these days were settled some other way, and must not be billed.
+		differs(fmt.Sprintf("follows days from %s that have no payment", a.Frontier()))
+		_, end := a.Cycle(a.Frontier())
+		a.fillGap(min(end, s.Start), Skipped, "lost, with no payment at Stripe", now)
+	}
+	if slices.ContainsFunc(a.Periods, func(p *Period) bool { return p.Start < s.End && s.Start < p.End }) {
+		return nil
+	}
+
+	p := a.blank(s.Start, s.End)
+	p.Currency, p.Price, p.Quantity, p.Base, p.Total = s.seen.Currency, s.seen.Amount, 1, s.seen.Amount, s.seen.Amount
+	switch expected := a.upcoming(); {
+	case s.End <= a.Frontier():
+		// It is from before the first billed day, and only fills in history.
+	case expected.Start != s.Start || expected.End != s.End:
+		differs(fmt.Sprintf("is not the period from %s to %s", expected.Start, expected.End))
+	case expected.State != Open || a.nextBeginning().IsZero():
+		differs("is for days that the ledger would not have billed")
+	case expected.Total+a.Balance() != p.Total || expected.Currency != p.Currency:
+		differs("is not the " + a.Currency.Format(expected.Total+a.Balance()) + " that the ledger would have billed")
+	default:
+		p = expected
+		a.applyAdjustments(p)
+	}
+	a.insert(p, now)
+	return p
+}
+
+func (a *Account) fillGap(end Date, state State, note string, now time.Time) {
+	p := a.blank(a.Frontier(), end)
+	p.State, p.Note = state, note
+	a.add(p, now)
+}
+
+func (a *Account) takeOver(p *Period, s *Stray, differs func(string), now time.Time) {
+	in := s.seen
+	switch {
+	case p.State.Closed():
+		differs("is for a period that the ledger has as " + string(p.State))
+	case p.End != s.End || p.Total != in.Amount || p.Currency != in.Currency:
+		differs(fmt.Sprintf("is not the %s until %s that the ledger has", p.Currency.Format(p.Total), p.End))
+	case a.head() != nil && a.head().Start < p.Start:
+		differs("follows a period that the ledger has as still owed")
+	}
+	p.Currency, p.Adjustments, p.Total = in.Currency, p.Adjustments+in.Amount-p.Total, in.Amount
+	p.attach(s)
+	p.Confirms, p.Method, p.Note = max(p.Confirms, 1), in.Method, ""
+	p.enter(Unknown, now)
+	p.ReservedOn = DateOf(in.Created, time.UTC)
+	a.record(PeriodAdopted, p, now)
+	a.observe(p, *in, now)
+}

@@ -1,0 +1,197 @@
+package billing
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// maxSends bounds the requests of one visit for one intent or period: enough to get past a bad
+// key or two, after which the next run can try.
+const maxSends = 6
+
+// Advance does all that can be done without Stripe, and leaves the next request in a.Step.
+// The caller commits the account unless the step only reads, takes the step, reports how it
+// went (SawIntent, SawCustomer, Answered, End or Withdraw), and calls Advance again until Done.
+func (a *Account) Advance(now time.Time) {
+	if a.Step = a.next(now); a.Step.Verb == Done {
+		a.finish(now)
+	}
+}
+
+func (a *Account) next(now time.Time) Step {
+	if a.visit.ending != Finished || a.visit.Purpose == ToEdit {
+		return Step{}
+	}
+	if step := a.nextRead(); step.Verb != Done {
+		return step
+	}
+	a.adoptStrays(now)
+	a.noticeNewMethod(now)
+	if a.visit.Purpose == ToLook {
+		return Step{}
+	}
+	if a.visit.Purpose == ToCollect || a.Status == Canceled {
+		a.catchUpWithCalendar(now)
+	}
+	if step := a.nextCancel(now); step.Verb != Done || a.visit.Purpose == ToCancel {
+		return step
+	}
+	return a.nextCharge(now)
+}
+
+// catchUpWithCalendar applies what the passing of time has brought.
+func (a *Account) catchUpWithCalendar(now time.Time) {
+	a.lapse(now)
+	a.open(now)
+	if a.Status == Canceled {
+		a.void(now)
+	}
+}
+
+// nextRead asks for whatever at Stripe could differ from what the ledger believes.
+func (a *Account) nextRead() Step {
+	if a.needsSearch() {
+		return Step{Request: Request{Verb: ListIntents, Customer: a.Customer}}
+	}
+	for _, p := range a.Periods {
+		// A bank debit takes days, so it is not asked after on every visit.
+		if p.liveIntent() && !p.visit.fresh && (p.State != Pending || p.Closing != "" || a.due(a.LookAt)) {
+			return Step{Request: Request{Verb: ReadIntent, IntentID: p.IntentID}, period: p}
+		}
+	}
+	for _, s := range a.Strays {
+		if s.Fate == Loose && s.seen == nil {
+			return Step{Request: Request{Verb: ReadIntent, IntentID: s.ID}, stray: s}
+		}
+	}
+	if _, known := a.method(); !known && a.awaitsMethod() && a.visit.Purpose != ToCancel {
+		return a.readCustomer()
+	}
+	return Step{}
+}
+
+func (a *Account) readCustomer() Step {
+	return Step{Request: Request{Verb: ReadCustomer, Customer: a.Customer}}
+}
+
+// nextCancel clears away the intents that must never succeed.
+func (a *Account) nextCancel(now time.Time) Step {
+	for _, p := range a.Periods {
+		if p.liveIntent() && p.Customer != a.Customer && p.Closing == "" && p.State != Pending && !a.Held() {
+			a.replace(p, p.Base, p.Discount, now)
+		}
+		if p.Closing != "" {
+			if !a.maySend(&p.visit) {
+				return Step{}
+			}
+			p.Cancels++ // canceling twice is harmless, so every try may have a key of its own
+			return a.frozen(Cancel, p)
+		}
+	}
+	return a.nextStrayCancel()
+}
+
+// nextCharge freezes the next request that brings the oldest debt closer to being paid.
+func (a *Account) nextCharge(now time.Time) Step {
+	p := a.head()
+	if p == nil || a.Held() || !a.due(a.sendAt(p)) {
+		return Step{}
+	}
+	if a.needsSearch() {
+		return a.nextRead()
+	}
+	method, known := a.method()
+	repeat := p.State == Unknown && p.RetryAt.IsZero()
+	if !repeat && !known {
+		return a.readCustomer()
+	}
+	if !repeat && !a.mayTry(p, method, now) || !a.maySend(&p.visit) || !a.admit(p) {
+		return Step{}
+	}
+
+	a.visit.beforeFreeze = *p
+	p.ReservedOn = DateOf(now, time.UTC)
+	if p.IntentID == "" {
+		if !p.Creating {
+			p.Creates, p.Creating, p.Customer = p.Creates+1, true, a.Customer
+		}
+		return a.frozen(Create, p)
+	}
+	if !repeat {
+		p.Confirms, p.Method = p.Confirms+1, method
+		p.enter(Unknown, now)
+	}
+	return a.frozen(Confirm, p)
+}
+
+// sendAt is when p should next be sent, or zero if it waits for a new payment method.
+func (a *Account) sendAt(p *Period) time.Time {
+	if p.declined() {
+		if a.isNewMethod(p, a.PaymentMethod) {
+			return AtOnce
+		}
+		return p.RetryAt
+	}
+	if p.State == Unknown && !p.RetryAt.IsZero() {
+		return p.RetryAt
+	}
+	return a.begins(p.Start)
+}
+
+// mayTry reports whether p can be confirmed with method, and records why not.
+func (a *Account) mayTry(p *Period, method string, now time.Time) bool {
+	switch {
+	case method == "":
+		p.interrupt(now)
+		a.hold(HoldRejected, a.visit.noMethod, now)
+	case slices.Contains(a.Barred, method):
+		a.block(p, method, now)
+	default:
+		return true
+	}
+	return false
+}
+
+func (a *Account) maySend(v *periodVisit) bool {
+	if v.doubted || v.sent >= maxSends {
+		a.visit.ending = Unanswered
+	}
+	return a.visit.ending == Finished
+}
+
+func (a *Account) admit(p *Period) bool {
+	if p.visit.admitted = p.visit.admitted || a.visit.Allowance.take(p.Currency, p.Total); !p.visit.admitted {
+		a.visit.ending = Unplanned
+	}
+	return p.visit.admitted
+}
+
+// method is the payment method to charge, once it is known.
+func (a *Account) method() (id string, known bool) {
+	return cmp.Or(a.PaymentMethod, a.visit.defaultMethod), a.PaymentMethod != "" || a.visit.defaultKnown
+}
+
+func (a *Account) isNewMethod(p *Period, method string) bool {
+	return method != "" && method != p.Method && !slices.Contains(a.Barred, method)
+}
+
+// awaitsMethod reports whether another payment method is what the account needs.
+func (a *Account) awaitsMethod() bool {
+	p := a.head()
+	return p != nil && (a.Hold == HoldRejected && a.PaymentMethod == "" || !a.Held() && p.declined())
+}
+
+// noticeNewMethod makes the oldest debt due at once if the customer has chosen a new default.
+func (a *Account) noticeNewMethod(now time.Time) {
+	p := a.head()
+	if !a.awaitsMethod() || !a.isNewMethod(p, a.visit.defaultMethod) || p.visit.sent > 0 {
+		return
+	}
+	if a.Hold == HoldRejected {
+		a.lift("the customer has a new default payment method", now)
+	}
+	if p.declined() {
+		p.RetryAt = AtOnce
+	}
+}

@@ -1,0 +1,181 @@
+package billing
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const codeTooSmall = "amount_too_small"
+
+// SawIntent takes the reply to a ReadIntent step.
+func (a *Account) SawIntent(in Intent, now time.Time) {
+	a.visit.looked = true
+	if s := a.Step.stray; s != nil {
+		s.seen = &in
+		return
+	}
+	a.observe(a.Step.period, in, now)
+}
+
+// SawCustomer takes the reply to a ReadCustomer step: the default method, if the customer exists and has one.
+func (a *Account) SawCustomer(method string, exists bool) {
+	a.visit.looked, a.visit.defaultKnown, a.visit.defaultMethod = true, true, method
+	a.visit.noMethod = "customer " + a.Customer + " has no default payment method"
+	if !exists {
+		a.visit.noMethod = "Stripe has no customer " + a.Customer
+	}
+}
+
+// Answered takes the reply to a Create, Confirm or Cancel step.
+func (a *Account) Answered(answer Answer, now time.Time) {
+	if s := a.Step.stray; s != nil {
+		s.answered(answer)
+		return
+	}
+	p := a.Step.period
+	p.visit.sent++
+	p.visit.fresh = false
+	switch a.Step.Verb {
+	case Create:
+		a.created(p, answer, now)
+	case Confirm:
+		a.confirmed(p, answer, now)
+	default:
+		if answer.Intent.Status == IntentCanceled {
+			a.observe(p, answer.Intent, now)
+		} else {
+			p.visit.doubted = true
+		}
+	}
+}
+
+func (a *Account) created(p *Period, answer Answer, now time.Time) {
+	if answer.Outcome == OutcomeUnknown && answer.Key == KeyUsable {
+		p.visit.doubted = true
+		return
+	}
+	// Giving a key up can at worst leave behind an intent that nobody confirms.
+	p.Creating = false
+	switch {
+	case answer.Outcome == OutcomeRejected:
+		a.rejected(p, answer, now)
+	case answer.Outcome != OutcomeUnknown && a.stray(answer.Intent.ID) == nil:
+		p.IntentID, p.LastCharge, p.visit.fresh = answer.Intent.ID, "", !answer.Replayed
+	}
+}
+
+func (a *Account) confirmed(p *Period, answer Answer, now time.Time) {
+	switch answer.Outcome {
+	case OutcomePaid, OutcomePending:
+		a.observe(p, answer.Intent, now)
+	case OutcomeDeclined:
+		a.decline(p, answer.Intent, now)
+		p.visit.fresh = answer.Intent.Status != IntentCanceled
+	case OutcomeRejected:
+		p.interrupt(now)
+		a.rejected(p, answer, now)
+	case OutcomeUnknown:
+		// The intent is read next, and may settle it after all.
+		switch answer.Key {
+		case KeySpent:
+			p.RetryAt = AtOnce
+			return
+		case KeyPoisoned:
+			p.Poisonings++
+			p.RetryAt = now.Add(poisonWait(p.Poisonings))
+		case KeyUsable:
+		}
+		p.visit.doubted = true
+	}
+}
+
+// poisonWait gives Stripe time to carry out a confirm that it answered with a 500.
+func poisonWait(poisonings int) time.Duration {
+	if poisonings == 1 {
+		return time.Hour
+	}
+	return day
+}
+
+func (a *Account) rejected(p *Period, answer Answer, now time.Time) {
+	if answer.Code == codeTooSmall {
+		a.giveBack(p)
+		a.closeAs(p, Carried, now)
+		return
+	}
+	if a.Step.Verb == Create {
+		p.Method, _ = a.method() // so that only another default counts as a change
+	}
+	a.hold(HoldRejected, "Stripe rejected the payment: "+cmp.Or(answer.Message, answer.Code), now)
+}
+
+// observe brings p into line with its intent as Stripe has it now.
+func (a *Account) observe(p *Period, in Intent, now time.Time) {
+	p.visit.fresh = true
+	switch {
+	case in.Status == IntentSucceeded:
+		a.pay(p, in, now)
+	case in.Status == IntentProcessing:
+		a.pend(p, in, now)
+	case p.missedDecline(in):
+		a.decline(p, in, now)
+	}
+	switch {
+	case in.Status == IntentCanceled:
+		a.intentCanceled(p, in, now)
+	case !in.tookMoney() && (in.Amount != p.Total || in.Currency != p.Currency) && p.Closing == "":
+		a.hold(HoldIntent, fmt.Sprintf("%s was changed at Stripe to %s", in.ID, in.Currency.Format(in.Amount)), now)
+		a.replace(p, p.Base, p.Discount, now)
+	}
+}
+
+// missedDecline reports whether an intent that has no money shows a decline that p does not.
+func (p *Period) missedDecline(in Intent) bool {
+	switch {
+	case in.Status == IntentCanceled && !in.AutoCanceled:
+		return false
+	case p.State == Pending:
+		return in.Status != IntentCanceled
+	case in.Status == IntentRequiresAction && p.DeclineCode != AuthenticationRequired:
+		return true
+	default:
+		return in.LatestCharge != "" && in.LatestCharge != p.LastCharge
+	}
+}
+
+func (a *Account) pay(p *Period, in Intent, now time.Time) {
+	p.ChargeID, p.LastCharge, p.Method = in.LatestCharge, in.LatestCharge, cmp.Or(in.Method, p.Method)
+	a.endUnpaid(p, now)
+	p.enter(Paid, now)
+	a.acceptPrice(p)
+	// A method that needed the customer's authentication has now had it.
+	a.Barred = slices.DeleteFunc(a.Barred, func(method string) bool { return method == in.Method })
+	a.record(PeriodPaid, p, now)
+	if a.Hold == HoldRejected {
+		a.lift("the period was paid", now)
+	}
+}
+
+func (a *Account) pend(p *Period, in Intent, now time.Time) {
+	p.Closing, p.LastCharge = "", in.LatestCharge // a debit under way cannot be called back
+	if p.State != Pending {
+		a.endUnpaid(p, now)
+		p.enter(Pending, now)
+		a.record(PeriodPending, p, now)
+	}
+}
+
+func (a *Account) intentCanceled(p *Period, in Intent, now time.Time) {
+	a.retire(p, Replaced)
+	p.interrupt(now)
+	if p.Closing != "" {
+		a.completeClosing(p, now)
+		return
+	}
+	a.record(PeriodReopened, p, now).IntentID = in.ID
+	if !in.AutoCanceled {
+		a.hold(HoldIntent, in.ID+" was canceled at Stripe, and not by this ledger", now)
+	}
+}

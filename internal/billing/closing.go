@@ -1,0 +1,74 @@
+package billing
+
+import (
+	"time"
+
+	"biller/internal/money"
+)
+
+// closeAs closes p without payment. If it has an intent, that happens only once Stripe has canceled
+// it: until then the intent could still succeed.
+func (a *Account) closeAs(p *Period, state State, now time.Time) {
+	p.Closing = state
+	if !p.liveIntent() {
+		a.completeClosing(p, now)
+	}
+}
+
+// replace gives p new lines, and a new intent in place of any that it has.
+func (a *Account) replace(p *Period, base, discount money.Minor, now time.Time) {
+	p.NewBase, p.NewDiscount = base, discount
+	a.closeAs(p, Open, now)
+}
+
+func (a *Account) completeClosing(p *Period, now time.Time) {
+	if p.State == Returned {
+		a.retire(p, TakenBack)
+	}
+	if p.Closing != Open {
+		a.close(p, p.Closing, now)
+		return
+	}
+	a.giveBack(p)
+	repriced := p.Base != p.NewBase || p.Discount != p.NewDiscount
+	p.Base, p.Discount, p.Total = p.NewBase, p.NewDiscount, p.NewBase-p.NewDiscount+p.Adjustments
+	p.Closing, p.NewBase, p.NewDiscount, p.Creating = "", 0, 0, false
+	p.rest(now)
+	if repriced {
+		a.record(PeriodRepriced, p, now).Amount = max(p.Total, 0)
+	} else {
+		a.record(PeriodReopened, p, now)
+	}
+	a.settleIfTrivial(p, now)
+}
+
+func (a *Account) close(p *Period, state State, now time.Time) {
+	a.endUnpaid(p, now)
+	p.enter(state, now)
+	a.record(closingEvents[state], p, now).Detail = p.Note
+	switch {
+	case state == Carried:
+		a.adjust(CarriedOver, p.Total, "Too small to charge on "+p.Start.String(), now)
+	case state == Skipped, state == Voided && p.Adjustments < 0:
+		a.adjust(CarriedOver, p.Adjustments, "Not used on "+p.Start.String(), now)
+	}
+	if a.Hold == HoldRejected && a.head() == nil {
+		a.lift("the period was closed", now)
+	}
+}
+
+// void gives up what a canceled subscription has not paid. A bank debit under way runs its course.
+func (a *Account) void(now time.Time) {
+	for _, p := range a.Periods {
+		if p.voidable() {
+			a.closeAs(p, Voided, now)
+		}
+	}
+	if a.Held() && a.Hold != HoldAdopted {
+		a.lift("the subscription was canceled", now)
+	}
+}
+
+func (p *Period) voidable() bool {
+	return !p.State.Closed() && p.State != Pending && !p.Closing.Closed()
+}

@@ -1,0 +1,56 @@
+package billing
+
+// Forecast returns the periods that a visit ToCollect would send if each were paid. It opens periods
+// and applies the guards as that visit would, so the account must not be saved afterwards.
+func (a *Account) Forecast() []*Period {
+	a.catchUpWithCalendar(a.visit.AsOf)
+	return a.sendable()
+}
+
+func (a *Account) sendable() []*Period {
+	var periods []*Period
+	for _, p := range a.Periods {
+		switch {
+		case !p.blocks() || p.Closing.Closed():
+		case a.Held() || !a.due(a.sendAt(p)):
+			return periods
+		case p.Closing == Open:
+			repriced := *p
+			repriced.Total = max(0, p.NewBase-p.NewDiscount+p.Adjustments)
+			periods = append(periods, &repriced)
+		default:
+			periods = append(periods, p)
+		}
+	}
+	return periods
+}
+
+// NextCharge is the next period to be billed, as today's terms price it, or nil if there is none.
+func (a *Account) NextCharge() *Period {
+	next := *a
+	for range 2 { // a trial, or days paid elsewhere, may come first
+		if next.nextBeginning().IsZero() || a.Status != Active {
+			return nil
+		}
+		p := next.upcoming()
+		if p.State == Open {
+			p.Adjustments = max(a.Balance(), -p.Total)
+			p.Total += p.Adjustments
+			return p
+		}
+		next.BilledThrough = max(p.End, next.FirstBilledDay())
+	}
+	return nil
+}
+
+// Unopened returns the periods that begin before a day and are not in the ledger yet, as today's terms
+// would open them, whatever holds the account. The account must not be saved afterwards.
+func (a *Account) Unopened(before Date) []*Period {
+	var periods []*Period
+	for a.Frontier() < before && !a.nextBeginning().IsZero() {
+		p := a.upcoming()
+		a.add(p, a.visit.AsOf)
+		periods = append(periods, p)
+	}
+	return periods
+}

@@ -1,0 +1,121 @@
+package billing
+
+import (
+	"time"
+
+	"biller/internal/money"
+)
+
+// Rules are the settings that billing decisions depend on.
+type Rules struct {
+	MaxBacklog time.Duration // hold where the oldest unopened period began longer ago
+	PriceJump  int64         // hold where the price per day has grown this many times
+	RetryDays  []int         // soft declines are retried this many days after the first, ascending
+}
+
+// DefaultRules are safe for most businesses.
+func DefaultRules() Rules {
+	return Rules{MaxBacklog: 35 * day, PriceJump: 10, RetryDays: []int{1, 3, 7, 14, 21}}
+}
+
+// Purpose limits what a visit may ask of Stripe.
+type Purpose int
+
+// Each purpose allows all that the ones before it do.
+const (
+	ToEdit    Purpose = iota // nothing
+	ToLook                   // read
+	ToCancel                 // cancel intents
+	ToCollect                // open periods and charge them
+)
+
+// Visit is the occasion on which accounts are worked on. One is shared by many accounts.
+type Visit struct {
+	Rules
+	Purpose     Purpose
+	AsOf        time.Time // decides what is due; read once, so that a run has an end
+	Namespace   string
+	LookedSince time.Time  // the ledger has seen every intent made since then
+	Allowance   *Allowance // what a visit ToCollect may send
+}
+
+// accountVisit is what one visit has learned of an account. It is never stored.
+type accountVisit struct {
+	*Visit
+	defaultKnown  bool
+	defaultMethod string
+	noMethod      string // why there is no default
+	looked        bool
+	changed       bool
+	ending        Ending
+	beforeFreeze  Period
+}
+
+// Ending says why a visit stopped before an account's work was done.
+type Ending int
+
+// The endings.
+const (
+	Finished   Ending = iota // it did not
+	Unanswered               // Stripe gave no definite answer
+	Unplanned                // the run's allowance has no room for it
+	Capped                   // the daily cap has no room for it
+	Stopped                  // the run is ending
+	Changed                  // the ledger knows more by now: visit it again
+)
+
+// Begin starts a visit to a freshly loaded account.
+func (a *Account) Begin(v *Visit) {
+	a.visit = accountVisit{Visit: v}
+	zone, err := Zone(a.Timezone)
+	if err != nil {
+		// PostgreSQL can know a zone that this binary does not.
+		zone = time.UTC
+		a.hold(HoldRejected, err.Error(), v.AsOf)
+	}
+	a.zone = zone
+}
+
+// Ending says how the visit ended.
+func (a *Account) Ending() Ending { return a.visit.ending }
+
+// Learned reports whether the visit has read anything from Stripe.
+func (a *Account) Learned() bool { return a.visit.looked }
+
+// End stops the visit early. A frozen request stays frozen, since it may have been sent.
+func (a *Account) End(why Ending, now time.Time) {
+	a.visit.ending = why
+	a.finish(now)
+}
+
+// Withdraw stops the visit and takes back its step, which the caller knows was never sent.
+// A request that an earlier visit froze stays frozen.
+func (a *Account) Withdraw(why Ending, now time.Time) {
+	if p := a.Step.period; a.Step.Charges() {
+		*p = a.visit.beforeFreeze
+		a.giveBack(p)
+	}
+	a.End(why, now)
+}
+
+func (a *Account) giveBack(p *Period) {
+	if p.visit.admitted {
+		p.visit.admitted = false
+		a.visit.Allowance.give(p.Currency, p.Total)
+	}
+}
+
+// Sum is a number of periods and what they come to.
+type Sum struct {
+	Periods int          `json:"periods"`
+	Amounts money.Totals `json:"amounts_minor"`
+}
+
+// Add counts one more period.
+func (s *Sum) Add(currency money.Currency, amount money.Minor) {
+	if s.Amounts == nil {
+		s.Amounts = money.Totals{}
+	}
+	s.Periods++
+	s.Amounts[currency] += amount
+}
