@@ -1,0 +1,75 @@
+package stripesim
+
+import (
+	"slices"
+	"sort"
+	"time"
+)
+
+const day = 24 * time.Hour
+
+type clock struct {
+	frozen bool
+	setTo  time.Time
+	setAt  time.Time // in real time
+}
+
+func (c *clock) set(t time.Time) { c.setTo, c.setAt = t.UTC(), time.Now() }
+
+func (c *clock) read() time.Time {
+	if c.frozen {
+		return c.setTo
+	}
+	return c.setTo.Add(time.Since(c.setAt))
+}
+
+// Now reads the simulator's clock.
+func (s *Sim) Now() time.Time {
+	s.lock()
+	defer s.mu.Unlock()
+	return s.now
+}
+
+// SetClock moves the clock to t. Going back undoes nothing.
+func (s *Sim) SetClock(t time.Time) {
+	s.lock()
+	defer s.mu.Unlock()
+	s.clock.set(t)
+	s.catchUp()
+}
+
+// Advance moves the clock on by d.
+func (s *Sim) Advance(d time.Duration) {
+	s.lock()
+	defer s.mu.Unlock()
+	s.clock.set(s.now.Add(d))
+	s.catchUp()
+}
+
+// agenda is the deferred work, soonest first.
+type agenda []task
+
+type task struct {
+	due time.Time
+	run func()
+}
+
+func (s *Sim) schedule(after time.Duration, run func()) {
+	due := s.now.Add(after)
+	i := sort.Search(len(s.agenda), func(i int) bool { return s.agenda[i].due.After(due) })
+	s.agenda = slices.Insert(s.agenda, i, task{due, run})
+}
+
+// catchUp runs each overdue task as of the instant when it fell due.
+func (s *Sim) catchUp() {
+	now := s.clock.read()
+	for len(s.agenda) > 0 && !s.agenda[0].due.After(now) {
+		next := s.agenda[0]
+		s.agenda[0] = task{}
+		s.agenda = s.agenda[1:]
+		s.now = next.due
+		next.run()
+	}
+	s.now = now
+	s.idempotency.prune(now)
+}

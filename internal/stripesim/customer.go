@@ -1,0 +1,79 @@
+package stripesim
+
+import (
+	"fmt"
+	"strings"
+)
+
+const defaultMethodPrefix = "pm_default_"
+
+// Customer is what Stripe knows of a customer. The zero Customer exists and has
+// no way to pay.
+type Customer struct {
+	DefaultMethod string // invoice_settings.default_payment_method
+	DefaultSource string
+	Deleted       bool // reads say so, and payments are refused
+}
+
+// SetCustomer creates or replaces a customer.
+func (s *Sim) SetCustomer(id string, c Customer) {
+	s.lock()
+	defer s.mu.Unlock()
+	s.customers[id] = c
+}
+
+// DeleteCustomer deletes a customer. Its past payments stay.
+func (s *Sim) DeleteCustomer(id string) { s.SetCustomer(id, Customer{Deleted: true}) }
+
+func (s *Sim) customer(id string) (c Customer, exists bool) {
+	if c, set := s.customers[id]; set {
+		return c, true
+	}
+	rest, wellFormed := strings.CutPrefix(id, "cus_")
+	switch words := strings.ToLower(rest); {
+	case !wellFormed || s.config.OnlyKnownCustomers || strings.Contains(words, "missing"):
+		return Customer{}, false
+	case strings.Contains(words, "nomethod"):
+		return Customer{}, true
+	}
+	return Customer{DefaultMethod: defaultMethodPrefix + rest}, true
+}
+
+// checkCustomer allows an intent without a customer, as Stripe does.
+func (s *Sim) checkCustomer(id string) *apiError {
+	if c, exists := s.customer(id); id != "" && (!exists || c.Deleted) {
+		return noSuch("customer", "customer", id)
+	}
+	return nil
+}
+
+func (s *Sim) readCustomer(c *call) result {
+	customer, exists := s.customer(c.id)
+	if !exists {
+		return notFound("customer", c.id)
+	}
+	if customer.Deleted {
+		return ok(literal(fmt.Sprintf(`{"id": %s, "object": "customer", "deleted": true}`, text(c.id))))
+	}
+	var method methodObject
+	if id := customer.DefaultMethod; id != "" {
+		method = methodObject{id, c.id, s.method(id).Type}
+	}
+	settings, _ := c.view().into("invoice_settings")
+	return ok(literal(fmt.Sprintf(`{
+  "id": %s, "object": "customer", "address": null, "balance": 0, "created": 1700000000, "currency": null,
+  "default_source": %s, "delinquent": false, "description": null, "discount": null, "email": null, "invoice_prefix": "SIM00000",
+  "invoice_settings": {"custom_fields": null, "default_payment_method": %s, "footer": null, "rendering_options": null},
+  "livemode": %t, "metadata": {}, "name": null, "next_invoice_sequence": 1, "phone": null, "preferred_locales": [],
+  "shipping": null, "tax_exempt": "none", "test_clock": null
+}`, text(c.id), text(customer.DefaultSource), link(settings, "default_payment_method", method), settings.live)))
+}
+
+func (s *Sim) readAccount(*call) result {
+	return ok(literal(fmt.Sprintf(`{
+  "id": %s, "object": "account", "business_profile": {"name": "Simulated account"}, "charges_enabled": true,
+  "capabilities": {"card_payments": "active", "sepa_debit_payments": "active", "us_bank_account_ach_payments": "active"},
+  "country": "US", "default_currency": "usd", "details_submitted": true, "email": null, "payouts_enabled": true,
+  "settings": {"dashboard": {"display_name": "Simulated account", "timezone": "Etc/UTC"}}, "type": "standard"
+}`, text(s.config.Account))))
+}

@@ -1,0 +1,62 @@
+// Package stripesim is a stateful Stripe (API 2023-10-16) behind an
+// [http.Handler], for the demo, the tests and the benchmarks. It keeps its own
+// record of the money that moved, and shares no code with biller or stripe-go,
+// so it cannot share their mistakes. Every method is safe for concurrent use.
+//
+//	sim := stripesim.New(stripesim.Config{LogRequests: true})
+//	server := httptest.NewServer(sim)
+//	sim.SetFault(stripesim.FirstN(1, stripesim.Confirm, stripesim.LoseReply()))
+//	// Bill against server.URL, with any key.
+//	if len(sim.Duplicates()) > 0 { ... }
+//
+// # Customers and payment methods
+//
+// Any cus_… exists and has a default method, and any pm_…, card_…, ba_… or
+// src_… pays, unless its ID contains one of these words, in any case:
+//
+//	missing                 no such customer or method
+//	nomethod                the customer has no default method
+//	chargeDeclined          declined: generic_decline
+//	InsufficientFunds       declined: insufficient_funds
+//	LostCard, StolenCard    declined: lost_card, stolen_card
+//	Fraudulent              declined: fraudulent
+//	ExpiredCard             declined: expired_card
+//	ProcessingError         declined: processing_error
+//	DoNotTryAgain           declined: do_not_honor, with the advice do_not_try_again
+//	authenticationRequired  declined off session: authentication_required
+//	requiresAction          200, with the status requires_action
+//	sepa, usBankAccount     processing for 6 or 4 days, then paid; with "fail", not paid
+//
+// The default method of cus_X is pm_default_X, so the words work in a
+// customer's ID too. [Sim.SetMethod], [Sim.SetCustomer] and
+// [Sim.DeleteCustomer] override them at any time. Stripe cancels an intent at
+// its tenth decline.
+//
+// # Time
+//
+// Timestamps, the Date header, the 24 hours of an idempotency key, pending
+// debits and deferred requests follow the simulator's clock: [Sim.Now],
+// [Sim.SetClock], [Sim.Advance]. Latency and [Limits] are in real time.
+//
+// # Faults
+//
+// [Sim.SetFault] picks a [Fault] for each request before it runs, and
+// [Sim.SetAfter] sees it after it ran and before the reply leaves. Both hooks
+// may block, kill the client or call the simulator. [Sim.RevokeKey] and
+// [Sim.Deny] take a key's rights away.
+//
+// # What others do
+//
+// Customers, banks and people at the dashboard act through [Sim.CompleteIntent],
+// [Sim.CancelIntent], [Sim.SettleDebit], [Sim.FailDebit], [Sim.Refund],
+// [Sim.FailRefund], [Sim.Dispute], [Sim.WinDispute], [Sim.ReturnDebit] and
+// [Sim.Payout]. [Sim.Plant], [Sim.PlantForeign], [Sim.PlantTransaction] and
+// [Sim.AlterCharge] write history directly.
+//
+// # The record
+//
+// [Sim.Payments], [Sim.Duplicates], [Sim.Attempts], [Sim.Intents] and
+// [Sim.Totals] say what happened to the money; [Sim.Requests] and [Sim.Stats]
+// say what was asked. Amounts are Stripe's integers, and currencies are in
+// lower case.
+package stripesim
