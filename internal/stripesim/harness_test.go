@@ -100,11 +100,11 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func refused(t *testing.T, err error, status int, code stripe.ErrorCode) *stripe.Error {
+func refused(t *testing.T, err error, status int, code stripe.ErrorCode) stripe.Error {
 	t.Helper()
 	var e *stripe.Error
 	if !errors.As(err, &e) || e.HTTPStatusCode != status || e.Code != code {
 		t.Fatalf("got %v, want %d %s", err, status, code)
 	}
-	return e
+	return *e
 }

@@ -119,10 +119,12 @@ func (s *Sim) rewriteStatus(ch *charge, status Status) error {
 	ch.status, ch.booked, ch.reversed = Pending, nil, nil
 	ch.intent.become(snapshot{status: Processing, method: ch.method, charge: ch})
 	s.backdate(time.Unix(ch.created, 0))
-	if status == Succeeded {
+	switch status {
+	case Succeeded:
 		s.succeed(ch)
-	} else if status == Failed {
+	case Failed:
 		s.fail(ch, failure{DeclineCode: "generic_decline"})
+	default:
 	}
 	return nil
 }
