@@ -161,7 +161,7 @@ func (a *Account) maySend(v *periodVisit) bool {
 }
 
 func (a *Account) admit(p *Period) bool {
-	if p.visit.admitted = p.visit.admitted || a.visit.Allowance.take(p.Currency, p.Total); !p.visit.admitted {
+	if p.visit.admitted = p.visit.admitted || a.visit.Allowance.take(p); !p.visit.admitted {
 		a.visit.ending = Unplanned
 	}
 	return p.visit.admitted

@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"math"
 	"sync"
 
 	"biller/internal/money"
@@ -11,28 +12,38 @@ type Allowance struct {
 	mu      sync.Mutex
 	periods int
 	amounts money.Totals
+
+	// A limit can fall inside one subscription's periods, which must not take the place of others in the plan.
+	cutShort string
+	cutAfter int
 }
 
-// NewAllowance has room for this many periods, and no money until Raise is called.
-func NewAllowance(periods int) *Allowance {
-	return &Allowance{periods: periods, amounts: money.Totals{}}
+// NewAllowance has room for limit periods, or any number if that is 0, and for no money until Admit is called.
+func NewAllowance(limit int) *Allowance {
+	if limit == 0 {
+		limit = math.MaxInt32
+	}
+	return &Allowance{periods: limit, amounts: money.Totals{}}
 }
 
-// RunCap is the most that a run may send for a plan: a tenth more, in each currency.
-func RunCap(plan money.Totals) money.Totals {
+// Cap is the most that a run may send for the plan: a tenth more, in each currency.
+func (plan *Plan) Cap() money.Totals {
 	limits := money.Totals{}
-	for currency, amount := range plan {
+	for currency, amount := range plan.Send.Amounts {
 		limits[currency] = amount + amount/10
 	}
 	return limits
 }
 
-// Raise makes room for more money.
-func (al *Allowance) Raise(by money.Totals) {
+// Admit makes room for a plan.
+func (al *Allowance) Admit(plan *Plan) {
 	al.mu.Lock()
 	defer al.mu.Unlock()
-	for currency, amount := range by {
+	for currency, amount := range plan.Cap() {
 		al.amounts[currency] += amount
+	}
+	if plan.Full() {
+		al.cutShort, al.cutAfter = plan.IDs[len(plan.IDs)-1], plan.LastFits
 	}
 }
 
@@ -43,20 +54,26 @@ func (al *Allowance) Periods() int {
 	return al.periods
 }
 
-func (al *Allowance) take(currency money.Currency, amount money.Minor) bool {
+func (al *Allowance) take(p *Period) bool {
 	al.mu.Lock()
 	defer al.mu.Unlock()
-	if al.periods <= 0 || al.amounts[currency] < amount {
+	if al.periods <= 0 || al.amounts[p.Currency] < p.Total || p.SubscriptionID == al.cutShort && al.cutAfter <= 0 {
 		return false
 	}
-	al.periods--
-	al.amounts[currency] -= amount
+	al.add(p, -1)
 	return true
 }
 
-func (al *Allowance) give(currency money.Currency, amount money.Minor) {
+func (al *Allowance) give(p *Period) {
 	al.mu.Lock()
 	defer al.mu.Unlock()
-	al.periods++
-	al.amounts[currency] += amount
+	al.add(p, +1)
+}
+
+func (al *Allowance) add(p *Period, sign int) {
+	al.periods += sign
+	al.amounts[p.Currency] += money.Minor(sign) * p.Total
+	if p.SubscriptionID == al.cutShort {
+		al.cutAfter += sign
+	}
 }

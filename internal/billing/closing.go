@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"slices"
 	"time"
 
 	"biller/internal/money"
@@ -67,6 +68,13 @@ func (a *Account) void(now time.Time) {
 	if a.Held() && a.Hold != HoldAdopted {
 		a.lift("the subscription was canceled", now)
 	}
+}
+
+// HasIntentsToCancel reports whether closing or repricing a period waits on Stripe.
+func (a *Account) HasIntentsToCancel() bool {
+	return slices.ContainsFunc(a.Periods, func(p *Period) bool {
+		return p.liveIntent() && (p.Closing != "" || a.Status == Canceled && p.voidable())
+	})
 }
 
 func (p *Period) voidable() bool {

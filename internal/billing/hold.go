@@ -1,6 +1,9 @@
 package billing
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // HoldReason names who or what holds a subscription. A hold defers billing, and forgives nothing.
 type HoldReason string
@@ -22,6 +25,26 @@ var HoldReasons = []HoldReason{HoldBacklog, HoldPriceJump, HoldAmount, HoldRejec
 // needsPerson reports whether only a release can end the hold.
 func (r HoldReason) needsPerson() bool {
 	return r == HoldIntent || r == HoldAdopted || r == HoldOperator
+}
+
+// Remedy names the command that ends a hold.
+func (r HoldReason) Remedy(id string) string {
+	if strings.ContainsFunc(id, func(c rune) bool { return !strings.ContainsRune("_.:/@", c) && !isStripeID(string(c)) }) {
+		id = "'" + strings.ReplaceAll(id, "'", `'\''`) + "'" // to be pasted into a shell
+	}
+	release := "`biller subscription release " + id + "`"
+	switch r {
+	case HoldBacklog:
+		return release + " bills the missed periods, and with --skip forgives them"
+	case HoldPriceJump, HoldAmount:
+		return "correct the price, or accept it with " + release
+	case HoldRejected:
+		return "correct the customer or the payment method, or try again with " + release
+	case HoldIntent, HoldAdopted:
+		return "check the payment at Stripe and the subscription's terms, then " + release + ", with --skip if nothing is owed"
+	default:
+		return release
+	}
 }
 
 // Held reports whether billing is deferred for this subscription.

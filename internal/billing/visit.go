@@ -101,7 +101,7 @@ func (a *Account) Withdraw(why Ending, now time.Time) {
 func (a *Account) giveBack(p *Period) {
 	if p.visit.admitted {
 		p.visit.admitted = false
-		a.visit.Allowance.give(p.Currency, p.Total)
+		a.visit.Allowance.give(p)
 	}
 }
 
