@@ -1,0 +1,211 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"biller/internal/billing"
+)
+
+// Account is a billing.Account that remembers how it was stored, so that only changes are written.
+type Account struct {
+	billing.Account
+	stored    snapshot
+	abandoned bool
+}
+
+type snapshot struct {
+	terms       billing.Terms
+	row         accountRow
+	periods     []billing.Period
+	adjustments []billing.Adjustment
+	strays      []billing.Stray
+}
+
+// accountRow is a row of accounts, as far as Go writes it.
+type accountRow struct {
+	ID        string `db:"account_id"`
+	Version   int64  `db:"version"`
+	ClaimedBy string `db:"claimed_by"`
+	LastRun   string `db:"last_run"`
+	Barred    string `db:"barred"` // separated by spaces
+	Idle      string `db:"idle"`   // read: bounds in microseconds; written: spans to add
+	billing.Standing
+}
+
+var (
+	termsColumns      = columnsOf[billing.Terms]("discount_percent")
+	accountColumns    = columnsOf[accountRow]()
+	periodColumns     = columnsOf[billing.Period]("new_base_minor", "new_discount_minor", "cancels", "poisonings")
+	adjustmentColumns = columnsOf[billing.Adjustment]()
+	strayColumns      = columnsOf[billing.Stray]()
+	eventColumns      = columnsOf[billing.Event]()
+)
+
+// selectTerms scans from subscriptions s into billing.Terms.
+var selectTerms = termsColumns.selectFrom("s", map[string]string{
+	"amount":           "(s.amount * minor_units(s.currency))::bigint",
+	"discount_percent": "(s.discount_percent * 100)::bigint",
+})
+
+var selectAccounts = `SELECT ` + selectTerms + `, ` + accountColumns.selectFrom("a", map[string]string{
+	"account_id": "NULL",
+	"claimed_by": "a.claimed_by::text",
+	"last_run":   "a.last_run::text",
+	"barred":     "array_to_string(a.barred, ' ')",
+	"idle": `CASE WHEN a.idle IS NOT NULL THEN (SELECT string_agg(concat((extract(epoch FROM lower(span)) * 1e6)::bigint, ':',
+		(extract(epoch FROM upper(span)) * 1e6)::bigint), ' ') FROM unnest(a.idle) span) END`,
+}) + ` FROM accounts a JOIN subscriptions s ON s.id = a.id `
+
+// noHistory makes loadAccounts leave out closed periods.
+const noHistory = billing.Date(0)
+
+// loadAccounts loads the accounts that a clause on accounts a and subscriptions s selects, with their
+// periods that are owed and those that end after historySince.
+func loadAccounts(tx *sqlx.Tx, historySince billing.Date, clause string, args ...any) ([]*Account, error) {
+	var rows []*struct {
+		billing.Terms
+		accountRow
+	}
+	if err := tx.Select(&rows, selectAccounts+clause, args...); err != nil {
+		return nil, err
+	}
+	accounts := make([]*Account, len(rows))
+	for i, row := range rows {
+		idle, err := parseSpans(row.Idle)
+		if err != nil {
+			return nil, err
+		}
+		row.accountRow.ID, row.Idle = row.Terms.ID, ""
+		accounts[i] = &Account{
+			Account: billing.Account{Terms: row.Terms, Standing: row.Standing, Idle: idle, Barred: strings.Fields(row.Barred)},
+			stored:  snapshot{row: row.accountRow},
+		}
+	}
+	if err := loadDetails(tx, accounts, historySince); err != nil {
+		return nil, err
+	}
+	for _, a := range accounts {
+		a.remember(a.stored.row)
+	}
+	return accounts, nil
+}
+
+func loadDetails(tx *sqlx.Tx, accounts []*Account, historySince billing.Date) error {
+	byID := make(map[string]*Account, len(accounts))
+	for _, a := range accounts {
+		byID[a.ID] = a
+	}
+	// A listing can see an intent just before the run that made it commits its ID. That is no stray.
+	strays, err := selectFor[billing.Stray](tx, idsOf(accounts, func(*Account) bool { return true }), `
+		SELECT `+strayColumns.selectFrom("strays", nil)+` FROM strays
+		WHERE subscription_id = ANY ($1) AND NOT EXISTS (`+periodOfStray+`) ORDER BY period_start, id`)
+	if err != nil {
+		return err
+	}
+	for _, s := range strays {
+		byID[s.SubscriptionID].Strays = append(byID[s.SubscriptionID].Strays, s)
+	}
+
+	periods, err := loadPeriods(tx, accounts, historySince)
+	if err != nil {
+		return err
+	}
+	for _, p := range periods {
+		byID[p.SubscriptionID].Periods = append(byID[p.SubscriptionID].Periods, p)
+	}
+
+	adjustments, err := selectFor[billing.Adjustment](tx, idsOf(accounts, func(a *Account) bool { return a.LastAdjustment > 0 }), `
+		SELECT `+adjustmentColumns.selectFrom("adjustments", nil)+` FROM adjustments
+		WHERE subscription_id = ANY ($1) AND (applied_to IS NULL OR applied_to >= nullif($2, '')::date) ORDER BY number`, historySince.String())
+	for _, adjustment := range adjustments {
+		byID[adjustment.SubscriptionID].Adjustments = append(byID[adjustment.SubscriptionID].Adjustments, adjustment)
+	}
+	return err
+}
+
+// loadPeriods gives an account with a loose stray all its history, since the stray may be for any of it.
+func loadPeriods(tx *sqlx.Tx, accounts []*Account, historySince billing.Date) ([]*billing.Period, error) {
+	hasLoose := func(a *Account) bool {
+		return slices.ContainsFunc(a.Strays, func(s *billing.Stray) bool { return s.Fate == billing.Loose })
+	}
+	selection := `SELECT ` + periodColumns.selectFrom("periods", nil) + ` FROM periods WHERE subscription_id = ANY ($1) AND `
+	where := `closed_at IS NULL`
+	if historySince != noHistory {
+		where = `(closed_at IS NULL OR period_end > '` + historySince.String() + `')`
+	}
+	periods, err := selectFor[billing.Period](tx, idsOf(accounts, func(a *Account) bool { return a.BilledThrough != 0 && !hasLoose(a) }), selection+where+` ORDER BY period_start`)
+	if err != nil {
+		return nil, err
+	}
+	history, err := selectFor[billing.Period](tx, idsOf(accounts, hasLoose), selection+`true ORDER BY period_start`)
+	return append(periods, history...), err
+}
+
+// selectFor runs a query whose first parameter is ids, unless there are none.
+func selectFor[T any](tx *sqlx.Tx, ids []string, query string, args ...any) (rows []*T, err error) {
+	if len(ids) > 0 {
+		err = tx.Select(&rows, query, append([]any{pq.StringArray(ids)}, args...)...)
+	}
+	return rows, err
+}
+
+func idsOf(accounts []*Account, wanted func(*Account) bool) []string {
+	var ids []string
+	for _, a := range accounts {
+		if wanted(a) {
+			ids = append(ids, a.ID)
+		}
+	}
+	return ids
+}
+
+func parseSpans(text string) ([]billing.Span, error) {
+	var spans []billing.Span
+	for span := range strings.FieldsSeq(text) {
+		var bounds [2]time.Time
+		for i, bound := range strings.SplitN(span, ":", 2) {
+			if bound == "" {
+				continue
+			}
+			var micros int64
+			if _, err := fmt.Sscan(bound, &micros); err != nil {
+				return nil, fmt.Errorf("idle span %q: %w", span, err)
+			}
+			bounds[i] = time.UnixMicro(micros)
+		}
+		spans = append(spans, billing.Span{From: bounds[0], To: bounds[1]})
+	}
+	return spans, nil
+}
+
+func formatSpans(spans []billing.Span) string {
+	if len(spans) == 0 {
+		return ""
+	}
+	var ranges []string
+	for _, s := range spans {
+		ranges = append(ranges, "["+s.From.Format(time.RFC3339Nano)+","+s.To.Format(time.RFC3339Nano)+")")
+	}
+	return "{" + strings.Join(ranges, ",") + "}"
+}
+
+// remember takes the account as it is now for what the database has.
+func (a *Account) remember(row accountRow) {
+	row.Idle = ""
+	a.stored = snapshot{a.Terms, row, copyOf(a.stored.periods, a.Periods), copyOf(a.stored.adjustments, a.Adjustments), copyOf(a.stored.strays, a.Strays)}
+	a.Events, a.EndedIdle, a.Adopted = nil, nil, ""
+}
+
+func copyOf[T any](buffer []T, items []*T) []T {
+	buffer = buffer[:0]
+	for _, item := range items {
+		buffer = append(buffer, *item)
+	}
+	return buffer
+}

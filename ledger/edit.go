@@ -1,0 +1,107 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"biller/internal/billing"
+)
+
+// editPage is small enough that the transaction is never idle for long.
+const editPage = 500
+
+// Edit applies an action to accounts, all or none. Their periods that end after historySince are
+// loaded too. begin is called before each attempt, of which there can be several.
+//
+// It does not wait for a run that has claimed one of them: the account's version moves on, so that
+// run's next commit is dropped, and it starts again from what the edit left.
+func (r *Run) Edit(ctx context.Context, ids []string, visit *billing.Visit, historySince billing.Date, begin func(), action func(*billing.Account) error) error {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	return refuseIfInvalid(r.commit(ctx, func(tx *sqlx.Tx) error {
+		begin()
+		for page := range slices.Chunk(ids, editPage) {
+			if _, err := lockVersions(tx, page); err != nil {
+				return err
+			}
+			accounts, err := r.act(tx, page, visit, historySince, action)
+			if err != nil {
+				return err
+			}
+			if err := r.reserve(tx, accounts); err != nil {
+				return err
+			}
+			err = changesTo(accounts, func(_ *Account, row *accountRow) { row.Version, row.ClaimedBy = row.Version+1, "" }).write(tx)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
+// Preview is Edit with nothing written.
+func (l *Ledger) Preview(ctx context.Context, ids []string, visit *billing.Visit, historySince billing.Date, action func(*billing.Account) error) error {
+	return l.read(ctx, func(tx *sqlx.Tx) error {
+		for page := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ids))), pageSize) {
+			if _, err := l.act(tx, page, visit, historySince, action); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (l *Ledger) act(tx *sqlx.Tx, sortedIDs []string, visit *billing.Visit, historySince billing.Date, action func(*billing.Account) error) ([]*Account, error) {
+	accounts, err := loadAccounts(tx, historySince, `WHERE a.id = ANY ($1) ORDER BY a.id`, pq.StringArray(sortedIDs))
+	if err != nil {
+		return nil, err
+	}
+	for i, id := range sortedIDs {
+		if i >= len(accounts) || accounts[i].ID != id {
+			return nil, billing.Refuse("there is no subscription %q", id)
+		}
+		a := accounts[i]
+		a.Begin(visit)
+		if err := action(&a.Account); err != nil {
+			return nil, billing.Refuse("subscription %q: %w", id, err)
+		}
+		a.Advance(l.Now())
+	}
+	return accounts, nil
+}
+
+// Add inserts a subscription.
+func (r *Run) Add(ctx context.Context, terms billing.Terms) error {
+	err := r.commit(ctx, func(tx *sqlx.Tx) error {
+		batch, args := termsColumns.batch([]*billing.Terms{&terms})
+		names := termsColumns.join(func(c column) string { return `"` + c.name + `"` })
+		values := termsColumns.join(func(c column) string {
+			switch c.name {
+			case "amount":
+				return majorUnits
+			case "discount_percent":
+				return "trim_scale(discount_percent / 100.0)"
+			}
+			return `"` + c.name + `"`
+		})
+		_, err := tx.Exec(`INSERT INTO subscriptions (`+names+`) SELECT `+values+` FROM `+batch, args...)
+		return err
+	})
+	if sqlState(err) == "23505" {
+		return billing.Refuse("there is a subscription %q already: use `biller subscription change`", terms.ID)
+	}
+	return refuseIfInvalid(err)
+}
+
+// refuseIfInvalid passes on what the schema says of terms that it will not take.
+func refuseIfInvalid(err error) error {
+	var pqErr *pq.Error
+	if errors.As(err, &pqErr) && pqErr.Code == "23514" && pqErr.Table != "periods" {
+		return billing.Refuse("%s", pqErr.Message)
+	}
+	return err
+}

@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// LeaseTerm is how long a run's claims outlive its last sign of life.
+const LeaseTerm = 8 * time.Second
+
+// ErrLeaseLapsed means that other runs have been free to take this one's claims.
+var ErrLeaseLapsed = errors.New("this run was out of touch with the database for so long that its lease lapsed")
+
+// Pulse is what a run learns each time it renews its lease.
+type Pulse struct {
+	Halt
+	Runs int `db:"runs"` // that are alive, and share Stripe's limits
+	Pace int `db:"pace"` // the lowest percentage of the rate that any other of them finds Stripe to bear
+}
+
+// liveRuns is an array of the runs whose claims are to be respected.
+const liveRuns = `ARRAY(SELECT run_id FROM leases WHERE expires_at > clock_timestamp())`
+
+// Lease makes the run one of those that are alive.
+func (r *Run) Lease(ctx context.Context) error {
+	return r.commit(ctx, func(tx *sqlx.Tx) error {
+		_, err := tx.Exec(`INSERT INTO leases (run_id, expires_at) VALUES ($1, clock_timestamp() + make_interval(secs => $2))`, r.ID, LeaseTerm.Seconds())
+		return err
+	})
+}
+
+// Renew extends the lease, and tells the other runs this one's pace. It never waits for the run's commits.
+func (r *Run) Renew(ctx context.Context, pace int) (Pulse, error) {
+	var row struct {
+		Pulse
+		Commits int64 `db:"commits"`
+		Renewed bool  `db:"renewed"`
+	}
+	acknowledged := r.commits.Load()
+	err := persist(ctx, func() error {
+		return r.write(context.WithoutCancel(ctx), func(tx *sqlx.Tx) error {
+			return tx.Get(&row, `
+				WITH renewed AS (
+					UPDATE leases SET expires_at = clock_timestamp() + make_interval(secs => $2), pace = $3
+					WHERE run_id = $1 AND expires_at > clock_timestamp() RETURNING true
+				), others AS (
+					SELECT count(*) + 1 AS runs, coalesce(min(pace), 100) AS pace FROM leases WHERE run_id <> $1 AND expires_at > clock_timestamp()
+				)
+				SELECT `+haltColumns+`, others.*, commits, EXISTS (SELECT FROM renewed) AS renewed
+				FROM ledger, others, runs WHERE runs.id = $1`, r.ID, LeaseTerm.Seconds(), pace)
+		})
+	})
+	switch {
+	case errors.Is(err, sql.ErrNoRows), err == nil && row.Commits < acknowledged:
+		return Pulse{}, ErrWentBack
+	case err == nil && !row.Renewed:
+		return Pulse{}, ErrLeaseLapsed
+	}
+	return row.Pulse, err
+}

@@ -1,0 +1,122 @@
+// Package ledger holds all of biller's SQL.
+//
+// Every statement runs in an explicit transaction. Outside one, database/sql silently repeats a
+// statement whose reply was lost, and PgBouncer can hand a query another query's result.
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"biller/internal/billing"
+)
+
+// Options say how to use a ledger, and on whose behalf.
+type Options struct {
+	URL       string
+	Now       func() time.Time // business time
+	Rehearsal bool             // Now is not the real time
+	Author    string
+	Reason    string
+
+	// Patience is how long the database may stay silent before its connection is given up.
+	// Zero suits the commands whose statements cover the whole book.
+	Patience time.Duration
+}
+
+// Ledger is one biller database. It is safe for concurrent use.
+type Ledger struct {
+	db *sqlx.DB
+	Options
+}
+
+// Open connects to a ledger whose schema is the one that this binary was built for.
+func Open(ctx context.Context, options Options) (*Ledger, error) {
+	l, err := Connect(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.CheckSchema(ctx); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// Connect is Open for a database that may have another schema, or none.
+func Connect(options Options) (*Ledger, error) {
+	config, err := pq.NewConfig(options.URL)
+	if err != nil {
+		// The parser's own message can quote the password.
+		return nil, billing.Refuse("DATABASE_URL, or a PG* variable, is not what PostgreSQL takes: try postgres://user:password@host/database, with special characters percent-encoded")
+	}
+	config.BinaryParameters = true // one round trip a statement, which a pooler cannot split
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = 10 * time.Second
+	}
+	connector, err := pq.NewConnectorConfig(config)
+	if err != nil {
+		return nil, billing.Refuse("DATABASE_URL: %w", err)
+	}
+	if options.Patience == 0 {
+		options.Patience = 30 * time.Minute
+	}
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	connector.Dialer(dialer{options.Patience})
+	db := sqlx.NewDb(sql.OpenDB(connector), "postgres")
+	db.SetMaxIdleConns(4)
+	db.SetConnMaxIdleTime(time.Minute)
+	return &Ledger{db, options}, nil
+}
+
+// Close ends the ledger's connections.
+func (l *Ledger) Close() error { return l.db.Close() }
+
+// dialer gives each read and write a deadline, because a context does not unblock a stalled socket.
+type dialer struct{ patience time.Duration }
+
+func (d dialer) Dial(network, address string) (net.Conn, error) {
+	return d.DialContext(context.Background(), network, address)
+}
+
+func (d dialer) DialTimeout(network, address string, timeout time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return d.DialContext(ctx, network, address)
+}
+
+func (d dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, fmt.Errorf("connect to PostgreSQL: %w", err)
+	}
+	return impatientConn{conn, d.patience}, nil
+}
+
+type impatientConn struct {
+	net.Conn
+	patience time.Duration
+}
+
+// Write starts the wait for a reply. While a reply streams in, Read extends it.
+func (c impatientConn) Write(b []byte) (int, error) {
+	if err := c.SetDeadline(time.Now().Add(c.patience)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(b)
+}
+
+func (c impatientConn) Read(b []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(c.patience)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(b)
+}

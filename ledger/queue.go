@@ -1,0 +1,171 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"biller/internal/billing"
+)
+
+// Queue is one pass over some accounts. Each is offered once.
+type Queue struct {
+	dueBy time.Time // zero takes them whether they are due or not
+	named bool
+	ids   []string // those not yet offered, if named
+	after position
+	empty bool
+
+	// Busy are the named accounts that the pass found in other hands.
+	Busy []string
+}
+
+// position is a place in the order of collection: oldest due first, and what failed last time last.
+type position struct {
+	Troubled bool      `db:"troubled"`
+	DueAt    time.Time `db:"due_at"`
+	ID       string    `db:"id"`
+}
+
+// Due is every account that is due by asOf.
+func Due(asOf time.Time) *Queue { return &Queue{dueBy: asOf} }
+
+// Named is those of the given accounts that are due by dueBy, or all of them if that is zero.
+func Named(ids []string, dueBy time.Time) *Queue {
+	return &Queue{dueBy: dueBy, named: true, ids: ids, empty: len(ids) == 0}
+}
+
+// Empty reports whether the pass is over.
+func (q *Queue) Empty() bool { return q.empty }
+
+// nextDue selects from accounts a, with position.args. It stays in one lane of the index, since a
+// scan across both would walk over every account that is not yet due.
+const nextDue = `a.troubled = $1 AND (a.due_at, a.id) > ($2, $3) AND a.due_at <= $4`
+
+func (q *Queue) args(more ...any) []any {
+	return append([]any{q.after.Troubled, q.after.DueAt, q.after.ID, q.dueBy}, more...)
+}
+
+// moveTo goes on from the last account of a page or, after a short page, to the next lane.
+func (q *Queue) moveTo(last position, short bool) {
+	if short {
+		q.empty, last = q.after.Troubled, position{Troubled: true}
+	}
+	q.after = last
+}
+
+// lock locks the next accounts that no live run has claimed. moved moves the queue past them, and
+// is for the caller to call once it has committed.
+func (q *Queue) lock(tx *sqlx.Tx, run string, n int) (ids []string, moved func(), err error) {
+	const free = ` AND (a.claimed_by IS NULL OR a.claimed_by <> ALL (` + liveRuns + `))`
+	if q.named {
+		return q.lockNamed(tx, free, q.ids[:min(n, len(q.ids))])
+	}
+	var page []position
+	err = tx.Select(&page, `SELECT troubled, due_at, id FROM accounts a WHERE `+nextDue+free+` AND a.last_run IS DISTINCT FROM $5
+		ORDER BY a.due_at, a.id LIMIT $6 FOR NO KEY UPDATE SKIP LOCKED`, q.args(run, n)...)
+	var last position
+	for _, last = range page {
+		ids = append(ids, last.ID)
+	}
+	return ids, func() { q.moveTo(last, len(page) < n) }, err
+}
+
+func (q *Queue) lockNamed(tx *sqlx.Tx, free string, page []string) (ids []string, moved func(), err error) {
+	const wanted = `a.id = ANY ($1) AND ($2 OR a.due_at <= $3)`
+	args := []any{pq.StringArray(page), q.dueBy.IsZero(), q.dueBy}
+	if err := tx.Select(&ids, `SELECT id FROM accounts a WHERE `+wanted+free+` FOR NO KEY UPDATE SKIP LOCKED`, args...); err != nil {
+		return nil, nil, err
+	}
+	var busy []string
+	if len(ids) < len(page) {
+		err = tx.Select(&busy, `SELECT id FROM accounts a WHERE `+wanted+` AND a.id <> ALL (coalesce($4::text[], '{}'))`, append(args, pq.StringArray(ids))...)
+	}
+	return ids, func() {
+		q.ids, q.Busy = q.ids[len(page):], append(q.Busy, busy...)
+		q.empty = len(q.ids) == 0
+	}, err
+}
+
+// Passed returns up to n accounts that are due by asOf, and that the run has not tried.
+func (r *Run) Passed(ctx context.Context, asOf time.Time, n int) ([]string, error) {
+	return r.selectIDs(ctx, `
+		SELECT id FROM accounts WHERE troubled = ANY ('{false,true}') AND due_at <= $1 AND last_run IS DISTINCT FROM $2
+		ORDER BY troubled, due_at, id LIMIT $3`, asOf, r.ID, n)
+}
+
+// Unclaimed returns those of the accounts that no live run has.
+func (r *Run) Unclaimed(ctx context.Context, ids []string) ([]string, error) {
+	return r.selectIDs(ctx, `SELECT id FROM accounts WHERE id = ANY ($1) AND (claimed_by IS NULL OR claimed_by <> ALL (`+liveRuns+`))`, pq.StringArray(ids))
+}
+
+// Doubtful returns, in order, up to n accounts after an ID about which only Stripe knows the truth: they have an
+// outcome that is unknown, a loose stray, or a debt from before the ledger began to look.
+func (r *Run) Doubtful(ctx context.Context, lookedSince time.Time, after string, n int) ([]string, error) {
+	return r.selectIDs(ctx, `
+		(SELECT DISTINCT subscription_id FROM periods p WHERE closed_at IS NULL AND subscription_id > $1
+			AND (state = 'unknown' OR creates = 0 AND period_start < $2 AND (SELECT NOT searched FROM accounts WHERE id = p.subscription_id))
+			ORDER BY 1 LIMIT $3)
+		UNION
+		(SELECT DISTINCT subscription_id FROM strays WHERE fate = 'loose' AND subscription_id > $1
+			AND EXISTS (SELECT FROM accounts WHERE id = subscription_id) ORDER BY 1 LIMIT $3)
+		ORDER BY 1 LIMIT $3`, after, billing.SearchBefore(lookedSince).String(), n)
+}
+
+// Awaiting returns up to n accounts that are due a look at Stripe, longest waiting first, and that the
+// run has not worked on. If among is not nil, only those count.
+func (r *Run) Awaiting(ctx context.Context, asOf time.Time, among []string, n int) ([]string, error) {
+	return r.selectIDs(ctx, `
+		SELECT id FROM accounts WHERE look_at <= $1 AND last_run IS DISTINCT FROM $2 AND ($3::text[] IS NULL OR id = ANY ($3))
+		ORDER BY look_at LIMIT $4`, asOf, r.ID, pq.StringArray(among), n)
+}
+
+// Unknown counts the periods whose outcome is unknown and that no other run is busy with.
+func (r *Run) Unknown(ctx context.Context, among []string) (n int, err error) {
+	err = r.query(ctx, func(tx *sqlx.Tx) error {
+		return tx.Get(&n, `
+			SELECT count(*) FROM periods p WHERE closed_at IS NULL AND state = 'unknown' AND ($2::text[] IS NULL OR subscription_id = ANY ($2))
+				AND (SELECT hold IS NULL AND (claimed_by IS NULL OR claimed_by = $1 OR claimed_by <> ALL (`+liveRuns+`)) FROM accounts WHERE id = p.subscription_id)`,
+			r.ID, pq.StringArray(among))
+	})
+	return n, err
+}
+
+func (r *Run) selectIDs(ctx context.Context, query string, args ...any) (ids []string, err error) {
+	err = r.query(ctx, func(tx *sqlx.Tx) error {
+		if _, err := tx.Exec(`SELECT ` + byKey); err != nil {
+			return err
+		}
+		return tx.Select(&ids, query, args...)
+	})
+	return ids, err
+}
+
+// Resolve returns the subscriptions that have one of the IDs and belong to one of the customers, where
+// those are given, in the order of collection. A name that the ledger does not know is refused.
+func (l *Ledger) Resolve(ctx context.Context, subscriptions, customers []string) ([]string, error) {
+	var found []struct{ ID, Customer string }
+	err := l.read(ctx, func(tx *sqlx.Tx) error {
+		return tx.Select(&found, `
+			SELECT s.id, s.customer FROM subscriptions s JOIN accounts a ON a.id = s.id
+			WHERE ($1::text[] IS NULL OR s.id = ANY ($1)) AND ($2::text[] IS NULL OR s.customer = ANY ($2))
+			ORDER BY a.troubled, a.due_at, a.id`, pq.StringArray(subscriptions), pq.StringArray(customers))
+	})
+	if err != nil {
+		return nil, err
+	}
+	ids, hasID, hasCustomer := []string{}, map[string]bool{}, map[string]bool{}
+	for _, s := range found {
+		ids, hasID[s.ID], hasCustomer[s.Customer] = append(ids, s.ID), true, true
+	}
+	if i := slices.IndexFunc(subscriptions, func(id string) bool { return !hasID[id] }); i >= 0 {
+		return nil, billing.Refuse("there is no subscription %q%s", subscriptions[i], map[bool]string{true: " of that customer"}[customers != nil])
+	}
+	if i := slices.IndexFunc(customers, func(id string) bool { return !hasCustomer[id] }); i >= 0 {
+		return nil, billing.Refuse("the customer %q has no subscription", customers[i])
+	}
+	return ids, nil
+}

@@ -1,0 +1,147 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"biller/internal/billing"
+)
+
+// State is the ledger's own row.
+type State struct {
+	Namespace   string    `db:"namespace"`
+	Account     string    `db:"account"` // empty until the first run
+	Live        bool      `db:"livemode"`
+	LookedSince time.Time `db:"looked_since"`
+	Cursor      time.Time `db:"cursor"`
+	Halt
+}
+
+// HaltCause says who or what stopped all billing.
+type HaltCause string
+
+// The causes.
+const (
+	ByOperator     HaltCause = "operator"
+	ByLostRows     HaltCause = "lost_rows"
+	ByDeclineStorm HaltCause = "decline_storm"
+	ByRunCap       HaltCause = "run_cap"
+)
+
+// Halt defers all billing until an operator resumes it. As an error, it says so.
+type Halt struct {
+	At     time.Time `db:"halted_at"   json:"at"`
+	By     string    `db:"halted_by"   json:"by"`
+	Cause  HaltCause `db:"halt_cause"  json:"cause"`
+	Reason string    `db:"halt_reason" json:"reason"`
+}
+
+// Halted reports whether h is in force.
+func (h Halt) Halted() bool { return h.Cause != "" }
+
+// Err returns a *HaltedError if h is in force.
+func (h Halt) Err() error {
+	if !h.Halted() {
+		return nil
+	}
+	return &HaltedError{h}
+}
+
+// HaltedError is why nothing is charged while billing is halted.
+type HaltedError struct{ Halt }
+
+func (e *HaltedError) Error() string {
+	return fmt.Sprintf("billing is halted since %s by %s: %s. `biller resume` starts it again", e.At.UTC().Format(time.RFC3339), e.By, e.Reason)
+}
+
+var (
+	stateColumns = columnsOf[State]().selectFrom("ledger", map[string]string{"livemode": "livemode IS TRUE"})
+	haltColumns  = columnsOf[Halt]().selectFrom("ledger", nil)
+)
+
+// State reads the ledger's own row.
+func (l *Ledger) State(ctx context.Context) (s State, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) (err error) {
+		s, err = readState(tx)
+		return err
+	})
+	return s, err
+}
+
+func readState(tx *sqlx.Tx) (s State, err error) {
+	err = tx.Get(&s, `SELECT `+stateColumns+` FROM ledger`)
+	return s, err
+}
+
+// Fits refuses a key of another mode or, if account is given, of another account than the ledger's.
+func (s State) Fits(account string, live bool) error {
+	modes := map[bool]string{true: "live", false: "test"}
+	switch {
+	case s.Account == "":
+	case s.Live != live:
+		return billing.Refuse("this ledger belongs to %s mode, and STRIPE_API_KEY is a %s key (one without _test_ counts as live)", modes[s.Live], modes[live])
+	case account != "" && s.Account != account:
+		return billing.Refuse("this ledger belongs to the Stripe account %s, and STRIPE_API_KEY to %s", s.Account, account)
+	}
+	return nil
+}
+
+// Bind ties a new ledger to an account and a mode for good, and returns the ledger's state.
+// Its view of Stripe begins at since.
+func (l *Ledger) Bind(ctx context.Context, account string, live bool, since time.Time) (s State, err error) {
+	err = l.write(ctx, func(tx *sqlx.Tx) error {
+		_, err := tx.Exec(`UPDATE ledger SET account = $1, livemode = $2, looked_since = $3, cursor = $3 WHERE account IS NULL`, account, live, since)
+		if err != nil {
+			return err
+		}
+		if s, err = readState(tx); err != nil {
+			return err
+		}
+		return s.Fits(account, live)
+	})
+	return s, err
+}
+
+// Halt stops all billing, and returns the halt that is then in force.
+func (l *Ledger) Halt(ctx context.Context, cause HaltCause, reason string) (h Halt, err error) {
+	err = l.write(ctx, func(tx *sqlx.Tx) (err error) {
+		h, err = halt(tx, cause, reason)
+		return err
+	})
+	return h, err
+}
+
+// halt lets a guard's finding replace an operator's reason, which the operator knows already.
+func halt(tx *sqlx.Tx, cause HaltCause, reason string) (h Halt, err error) {
+	_, err = tx.Exec(`
+		WITH halted AS (
+			UPDATE ledger SET halted_at = biller_now(), halt_cause = $1, halt_reason = $2,
+				halted_by = CASE WHEN $1 = 'operator' THEN current_setting('biller.author') ELSE 'biller' END
+			WHERE halted_at IS NULL OR (halt_cause = 'operator' AND $1 <> 'operator')
+			RETURNING *)
+		INSERT INTO events (type, at, code, detail, author) SELECT $3, halted_at, halt_cause, halt_reason, halted_by FROM halted`,
+		cause, reason, billing.BillingHalted)
+	if err != nil {
+		return h, err
+	}
+	err = tx.Get(&h, `SELECT `+haltColumns+` FROM ledger`)
+	return h, err
+}
+
+// Resume ends a halt, and returns it. The declines that came before no longer count towards a storm.
+func (l *Ledger) Resume(ctx context.Context) (ended Halt, err error) {
+	err = l.write(ctx, func(tx *sqlx.Tx) error {
+		if err := tx.Get(&ended, `SELECT `+haltColumns+` FROM ledger FOR UPDATE`); err != nil || !ended.Halted() {
+			return err
+		}
+		_, err := tx.Exec(`
+			WITH resumed AS (UPDATE ledger SET halted_at = NULL, halted_by = NULL, halt_cause = NULL, halt_reason = NULL, first_attempts = '')
+			INSERT INTO events (type, at, code, author, reason) VALUES ($1, biller_now(), $2, $3, nullif($4, ''))`,
+			billing.BillingResumed, ended.Cause, l.Author, l.Reason)
+		return err
+	})
+	return ended, err
+}

@@ -1,0 +1,64 @@
+package ledger
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/jmoiron/sqlx"
+
+	"biller/internal/billing"
+)
+
+// stormGauge follows the latest first attempts of all runs. Its own run's count at once, without
+// waiting for a commit: at full speed a batch is larger than the window.
+type stormGauge struct {
+	mu      sync.Mutex
+	window  string // as the ledger last had it
+	unsaved string
+	tripped bool
+}
+
+const declinedMark, acceptedMark = "x", "."
+
+var stormReason = fmt.Sprintf("over half of the last %d first attempts were declined, which points to a fault of ours or Stripe's rather than the customers'. "+
+	"Look at the decline codes in `biller events`, and at the Stripe account", billing.StormWindow)
+
+// FirstAttempt counts the answer to a period's first confirm, and reports whether there is a
+// decline storm. If so, the next commit of accounts halts billing.
+func (r *Run) FirstAttempt(declined bool) (storm bool) {
+	g := &r.storm
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !declined {
+		g.unsaved += acceptedMark
+		return g.tripped
+	}
+	g.unsaved += declinedMark
+	g.tripped = g.tripped || isStorm(g.window+g.unsaved)
+	return g.tripped
+}
+
+func isStorm(attempts string) bool {
+	return billing.IsStorm(strings.Count(attempts[max(0, len(attempts)-billing.StormWindow):], declinedMark))
+}
+
+// save adds the run's attempts to the ledger's, and returns what to call once that is committed.
+func (g *stormGauge) save(tx *sqlx.Tx) (committed func(), err error) {
+	g.mu.Lock()
+	marks, tripped := g.unsaved, g.tripped
+	g.mu.Unlock()
+	if marks == "" {
+		return func() {}, nil
+	}
+	var window string
+	err = tx.Get(&window, `UPDATE ledger SET first_attempts = right(first_attempts || $1, $2) RETURNING first_attempts`, marks, billing.StormWindow)
+	if err == nil && (tripped || isStorm(window)) {
+		_, err = halt(tx, ByDeclineStorm, stormReason)
+	}
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.window, g.unsaved = window, g.unsaved[len(marks):]
+	}, err
+}

@@ -1,0 +1,95 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"biller/internal/billing"
+)
+
+// settings are local to each transaction, as a pooler requires. A commit that the server has not
+// made durable would let money move that a crash then forgets.
+const settings = `SELECT set_config('timezone', 'UTC', true), set_config('jit', 'off', true),
+	set_config('biller.now', $1, true), set_config('biller.author', $2, true), set_config('biller.reason', $3, true),
+	CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
+
+// byKey makes the planner use the indexes for a batch. The tables of a first run grow faster than
+// their statistics, and a scan for each batch would make the run quadratic.
+const byKey = `set_config('enable_seqscan', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
+
+// write runs fn in a transaction, once.
+func (l *Ledger) write(ctx context.Context, fn func(*sqlx.Tx) error) error {
+	return l.transact(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}, fn)
+}
+
+// read runs fn on one snapshot, once. It works on a replica, and for a role that may only read.
+func (l *Ledger) read(ctx context.Context, fn func(*sqlx.Tx) error) error {
+	return l.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, fn)
+}
+
+func (l *Ledger) transact(ctx context.Context, options *sql.TxOptions, fn func(*sqlx.Tx) error) error {
+	tx, err := l.db.BeginTxx(ctx, options)
+	if err != nil {
+		return refuseIfWrong(err)
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.Exec(settings, l.Now().UTC().Format(time.RFC3339Nano), l.Author, l.Reason); err != nil {
+		return err
+	}
+	if err := fn(tx); err != nil {
+		return refuseIfWrong(err)
+	}
+	return tx.Commit()
+}
+
+// refuseIfWrong tells a wrong setting from an outage.
+func refuseIfWrong(err error) error {
+	var pqErr *pq.Error
+	if errors.Is(err, pq.ErrSSLNotSupported) {
+		return billing.Refuse("DATABASE_URL: %w: add sslmode=disable if that is meant", err)
+	}
+	if errors.As(err, &pqErr) && (pqErr.Code.Class() == "28" || pqErr.Code == "3D000" || pqErr.Code == "42501") {
+		return billing.Refuse("DATABASE_URL: %w", err)
+	}
+	return err
+}
+
+// reconnectFor is how long persist keeps trying: enough for a restart, and for an import to commit.
+const reconnectFor = 30 * time.Second
+
+// persist repeats attempt while it fails in a way that may pass.
+func persist(ctx context.Context, attempt func() error) error {
+	deadline := time.Now().Add(reconnectFor)
+	for wait := 20 * time.Millisecond; ; wait = min(2*wait, time.Second) {
+		err := attempt()
+		if err == nil || !mayPass(err) || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func mayPass(err error) bool {
+	var pqErr *pq.Error
+	if errors.As(err, &pqErr) {
+		switch pqErr.Code.Class() {
+		case "08", "40", "57": // connection, deadlock, shutdown or start-up
+			return true
+		}
+		return pqErr.Code == "53300" || pqErr.Code == "55P03" || pqErr.Code == "25P03" // no connection free, lock or idle timeout
+	}
+	var netErr net.Error
+	return errors.As(err, &netErr) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
