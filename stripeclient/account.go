@@ -1,0 +1,58 @@
+package stripeclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+)
+
+type accountJSON struct {
+	lean
+	ID string `json:"id"`
+}
+
+func (a *accountJSON) valid() bool { return a.ID != "" }
+
+// Account returns the ID of the key's account, and the time there or now, whichever is earlier.
+func (c *Client) Account(ctx context.Context, now time.Time) (id string, at time.Time, err error) {
+	reply := &accountJSON{}
+	call := &call{endpoint: readAccount, reply: reply}
+	if err := c.do(ctx, call); err != nil {
+		return "", at, err
+	}
+	if at = call.last.date(now); at.IsZero() {
+		at = now
+	}
+	return c.clean(reply.ID), at, nil
+}
+
+type customerJSON struct {
+	lean
+	ID              string `json:"id"`
+	Deleted         bool   `json:"deleted"`
+	DefaultSource   string `json:"default_source"`
+	InvoiceSettings struct {
+		DefaultPaymentMethod string `json:"default_payment_method"`
+	} `json:"invoice_settings"`
+}
+
+func (c *customerJSON) valid() bool { return c.ID != "" }
+
+// DefaultMethod is the payment method that a customer has chosen, if any. An intent does not fall back on it by itself.
+func (c *Client) DefaultMethod(ctx context.Context, customer string) (method string, exists bool, err error) {
+	reply := &customerJSON{}
+	err = c.do(ctx, &call{endpoint: readCustomer, id: customer, reply: reply})
+	switch {
+	case isMissing(err), err == nil && reply.Deleted:
+		return "", false, nil
+	case err != nil:
+		return "", false, err
+	}
+	return c.clean(cmp.Or(reply.InvoiceSettings.DefaultPaymentMethod, reply.DefaultSource)), true, nil
+}
+
+func isMissing(err error) bool {
+	var f *Failure
+	return errors.As(err, &f) && f.Missing()
+}

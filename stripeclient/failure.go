@@ -1,0 +1,140 @@
+package stripeclient
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/stripe/stripe-go/v76"
+
+	"biller/internal/billing"
+)
+
+// Failure is a try that did not succeed. It concerns one request, and need not stop a run.
+// It stands in for stripe-go's errors, whose text can hold an intent's client secret.
+type Failure struct {
+	Endpoint  string
+	Status    int // 0 if no reply came
+	Code      string
+	Message   string
+	RequestID string
+
+	stripe      apiError // Type is empty unless the reply was Stripe's own
+	shouldRetry string
+}
+
+// apiError is an error as Stripe writes it, in a reply or on an intent.
+type apiError struct {
+	Type          stripe.ErrorType `json:"type"`
+	Code          stripe.ErrorCode `json:"code"`
+	DeclineCode   string           `json:"decline_code"`
+	AdviceCode    string           `json:"advice_code"` // stripe-go v76 has no field for it
+	Message       string           `json:"message"`
+	Charge        string           `json:"charge"`
+	PaymentIntent *intentJSON      `json:"payment_intent"`
+	PaymentMethod struct {
+		ID string `json:"id"`
+	} `json:"payment_method"`
+}
+
+func (f *Failure) Error() string {
+	text := f.Endpoint + ": "
+	if f.Status != 0 {
+		text += fmt.Sprintf("HTTP %d: ", f.Status)
+	}
+	if text += cmp.Or(f.Message, f.Code); f.RequestID != "" {
+		text += " (" + f.RequestID + ")"
+	}
+	return text
+}
+
+// Missing reports whether Stripe says that the object does not exist.
+func (f *Failure) Missing() bool { return f.stripe.Code == stripe.ErrorCodeResourceMissing }
+
+func (c *Client) failure(call *call, err error) *Failure {
+	f := &Failure{
+		Endpoint: call.endpoint.String(), Status: call.last.status, RequestID: c.clean(call.last.requestID()),
+		Message: "the reply is not Stripe's, or is incomplete", shouldRetry: call.last.header.Get("Stripe-Should-Retry"),
+	}
+	var stripeErr *stripe.Error
+	var urlErr *url.Error
+	if errors.As(err, &stripeErr) {
+		var body struct{ Error apiError }
+		if json.Unmarshal(stripeErr.LastResponse.RawJSON, &body) == nil {
+			f.stripe = body.Error
+		}
+		f.Code, f.Message = c.clean(string(stripeErr.Code)), cmp.Or(c.clean(stripeErr.Msg), http.StatusText(f.Status))
+	} else if errors.As(err, &urlErr) {
+		f.Message = c.clean(urlErr.Err.Error()) // without the URL, which may hold a proxy's token
+	}
+	return f
+}
+
+var secrets = regexp.MustCompile(`\b(sk|rk)_(test|live)_\S+|\S+_secret_\S+`)
+
+// clean makes text from outside fit for a log, a terminal and the ledger.
+func (c *Client) clean(text string) string {
+	if text == "" {
+		return ""
+	}
+	const limit = 300
+	text = strings.ReplaceAll(text, string(c.config.Key), c.config.Key.String())
+	text = secrets.ReplaceAllLiteralString(text, c.config.Key.String())
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text[:min(len(text), limit)])
+}
+
+// definite reports whether Stripe itself has judged the request.
+func (f *Failure) definite() bool {
+	if f.stripe.Code == stripe.ErrorCodeRateLimit || f.stripe.Code == stripe.ErrorCodeLockTimeout {
+		return false
+	}
+	switch f.stripe.Type {
+	case stripe.ErrorTypeCard, stripe.ErrorTypeInvalidRequest, stripe.ErrorTypeIdempotency:
+		return f.Status == http.StatusBadRequest || f.Status == http.StatusPaymentRequired || f.Status == http.StatusNotFound && f.Missing()
+	default:
+		return false
+	}
+}
+
+func (f *Failure) throttled() bool {
+	return f.Status == http.StatusTooManyRequests && f.stripe.Code != stripe.ErrorCodeLockTimeout
+}
+
+// refusal is an error if the fault is with the key or the account, and so with every request.
+func (f *Failure) refusal() error {
+	switch {
+	case f.Status == http.StatusUnauthorized:
+		return billing.Refuse("STRIPE_API_KEY was refused: %s", f.Error())
+	case f.Status == http.StatusForbidden:
+		return billing.Refuse("STRIPE_API_KEY lacks a permission, or a proxy does not pass the endpoint (`biller doctor` checks each): %s", f.Error())
+	}
+	switch f.stripe.Code {
+	case stripe.ErrorCodeAPIKeyExpired, stripe.ErrorCodeSecretKeyRequired, stripe.ErrorCodeTestmodeChargesOnly, stripe.ErrorCodeParameterUnknown:
+		return billing.Refuse("the Stripe account cannot take biller's payments: %s", f.Error())
+	default:
+		return nil
+	}
+}
+
+func retryable(err error) bool {
+	var f *Failure
+	if !errors.As(err, &f) {
+		return false
+	}
+	if f.shouldRetry != "" {
+		return f.shouldRetry == "true"
+	}
+	return f.Status < 300 || f.Status >= 500 || f.stripe.Code == stripe.ErrorCodeLockTimeout ||
+		f.Status == http.StatusRequestTimeout || f.Status == http.StatusConflict || f.Status == http.StatusTooManyRequests
+}

@@ -1,0 +1,145 @@
+package stripeclient
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+)
+
+const (
+	headroom     = 0.99    // of a limit: the network bunches requests that left evenly spaced
+	slotSpace    = 1 << 30 // a request takes 1/n of this, which lets n change under way
+	fullPace     = 100     // percent
+	slowestPace  = 10
+	accountLimit = 100 // Stripe's, a second: where a run with no limit slows down from
+)
+
+// pacer keeps a run within its share of the account's rate and requests in flight.
+type pacer struct {
+	config  Config
+	slots   *semaphore.Weighted
+	account *rate.Limiter
+
+	mu       sync.Mutex
+	lanes    map[endpoint]*lane
+	runs     int
+	ownPace  int
+	peerPace int
+	slotSize int64
+	limit    rate.Limit // of each lane
+	slowedAt time.Time
+}
+
+// lane is the way to one endpoint.
+type lane struct {
+	turn    *semaphore.Weighted
+	limiter *rate.Limiter
+	breaker breaker
+}
+
+func newPacer(config Config) *pacer {
+	p := &pacer{
+		config: config, slots: semaphore.NewWeighted(slotSpace), account: rate.NewLimiter(rate.Inf, 4),
+		lanes: map[endpoint]*lane{}, runs: 1, ownPace: fullPace, peerPace: fullPace,
+	}
+	p.apply()
+	return p
+}
+
+func (p *pacer) lane(e endpoint) *lane {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.lanes[e] == nil {
+		p.lanes[e] = &lane{turn: semaphore.NewWeighted(1), limiter: rate.NewLimiter(p.limit, 1)}
+	}
+	return p.lanes[e]
+}
+
+// acquire waits until a request may go. Only the head of each lane waits for a slot and then for its
+// time: otherwise one endpoint's queue would sit in all the slots, or leave in a burst when they came free.
+func (p *pacer) acquire(ctx context.Context, l *lane) (release func(), err error) {
+	p.mu.Lock()
+	size, limited := p.slotSize, p.limit != rate.Inf
+	p.mu.Unlock()
+	if limited {
+		if err := l.turn.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer l.turn.Release(1)
+		p.mu.Lock()
+		size = p.slotSize
+		p.mu.Unlock()
+	}
+	if err := p.slots.Acquire(ctx, size); err != nil {
+		return nil, err
+	}
+	release = func() { p.slots.Release(size) }
+	if limited {
+		if err = wait(ctx, p.account); err == nil {
+			err = wait(ctx, l.limiter)
+		}
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// wait is Limiter.Wait, except that it fails only once ctx has ended.
+func wait(ctx context.Context, limiter *rate.Limiter) error {
+	select {
+	case <-time.After(limiter.Reserve().Delay()):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// throttled slows down, at most once a second: the requests already in flight will be refused too.
+func (p *pacer) throttled() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.slowedAt) > time.Second {
+		p.ownPace, p.slowedAt = max(slowestPace, min(p.ownPace, p.peerPace)*7/10), time.Now()
+		p.apply()
+	}
+}
+
+// Share tells the client how many runs share the account's limits, and the lowest pace among the
+// others. It returns the client's own pace, in percent, which recovers a little with each call
+// once 429s have stopped. Call it about twice a second.
+func (c *Client) Share(runs, peerPace int) (pace int) {
+	p := c.pacer
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.slowedAt) > 2*time.Second {
+		p.ownPace = min(fullPace, p.ownPace+3)
+	}
+	p.runs, p.peerPace = runs, peerPace
+	p.apply()
+	return p.ownPace
+}
+
+func (p *pacer) apply() {
+	pace := min(p.ownPace, p.peerPace)
+	share := func(perSecond int) rate.Limit {
+		if perSecond == 0 {
+			return rate.Inf
+		}
+		return rate.Limit(headroom * float64(perSecond*pace) / fullPace / float64(p.runs))
+	}
+	perEndpoint, perAccount := p.config.rates()
+	if perEndpoint == 0 && pace < fullPace {
+		perEndpoint = accountLimit
+	}
+	p.slotSize = slotSpace / int64(max(1, p.config.Concurrency*pace/fullPace/p.runs))
+	p.limit = share(perEndpoint)
+	p.account.SetLimit(share(perAccount))
+	for _, l := range p.lanes {
+		l.limiter.SetLimit(p.limit)
+	}
+}

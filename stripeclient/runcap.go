@@ -1,0 +1,64 @@
+package stripeclient
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"biller/internal/billing"
+	"biller/internal/money"
+	"biller/keys"
+)
+
+// ErrRunCap means that a run tried to charge more than it had planned to, which only a bug can cause.
+var ErrRunCap = errors.New("the run tried to charge over 1.10 times its plan")
+
+// runCap counts what is confirmed, here at the last step and apart from the ledger, so that no
+// mistake above can get round it. It has no room until it is given some.
+type runCap struct {
+	mu      sync.Mutex
+	room    money.Totals
+	counted map[keys.Key]money.Minor // periods that a retry would not count again
+}
+
+// Allow adds to what the client may charge.
+func (c *Client) Allow(amounts money.Totals) {
+	c.cap.mu.Lock()
+	defer c.cap.mu.Unlock()
+	if c.cap.room == nil {
+		c.cap.room, c.cap.counted = money.Totals{}, map[keys.Key]money.Minor{}
+	}
+	for currency, amount := range amounts {
+		c.cap.room[currency] += amount
+	}
+}
+
+func (rc *runCap) take(r *billing.Request) error {
+	rc.mu.Lock()
+	defer rc.mu.Unlock()
+	more := r.Amount - rc.counted[r.Origin.Key]
+	if more <= 0 {
+		return nil
+	}
+	if more > rc.room[r.Currency] {
+		return fmt.Errorf("%w, with %s for subscription %q", ErrRunCap, r.Currency.Format(r.Amount), r.Origin.SubscriptionID)
+	}
+	rc.room[r.Currency] -= more
+	rc.counted[r.Origin.Key] = r.Amount
+	return nil
+}
+
+// settle notes how a confirm ended. A period that is paid counts anew if it is ever sent again, and
+// one that Stripe would not take does not count at all.
+func (rc *runCap) settle(r *billing.Request, outcome billing.Outcome) {
+	rc.mu.Lock()
+	defer rc.mu.Unlock()
+	switch outcome {
+	case billing.OutcomeRejected:
+		rc.room[r.Currency] += rc.counted[r.Origin.Key]
+		delete(rc.counted, r.Origin.Key)
+	case billing.OutcomePaid, billing.OutcomePending:
+		delete(rc.counted, r.Origin.Key)
+	default:
+	}
+}
