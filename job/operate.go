@@ -1,0 +1,159 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"biller/internal/billing"
+	"biller/internal/money"
+	"biller/ledger"
+	"biller/stripeclient"
+)
+
+// Action is what an operator does to one account. It returns the periods that it concerns, and may be
+// called more than once for an account, each time on a fresh copy.
+type Action func(a *billing.Account, now time.Time) ([]*billing.Period, error)
+
+// Result is one account after an action.
+type Result struct {
+	Terms    billing.Terms
+	Standing billing.Standing
+	Balance  money.Minor      // adjustments that wait for a period
+	Periods  []billing.Period // those that the action concerned, as they stand now
+}
+
+// Preview returns what an action would do, and changes nothing.
+func (j *Job) Preview(ctx context.Context, ids []string, action Action) ([]Result, error) {
+	e := j.newEdit(action)
+	err := j.Ledger.Preview(ctx, ids, e.visit, e.history, e.apply)
+	return e.results, err
+}
+
+// Operate applies an action to the accounts, all or none, and then cancels at Stripe the intents that
+// it has made obsolete. What the action asked for is committed first, so if that second part fails, the
+// next run completes it; the results are then returned beside the error.
+//
+// Stripe has the last word: a period that turns out to be paid is in the results as paid.
+func (j *Job) Operate(ctx context.Context, command string, ids []string, action Action) ([]Result, error) {
+	e := j.newEdit(action)
+	if err := j.Ledger.Preview(ctx, ids, e.visit, e.history, e.apply); err != nil {
+		return nil, err
+	}
+	s := &session{Job: j, asOf: e.visit.AsOf}
+	var unreachable error
+	if e.cancelsIntents {
+		// A cancellation is taken even so: a subscription must not go on being billed for want of a key.
+		if unreachable = s.connect(ctx); OutcomeOf(unreachable) == ledger.Refused && !e.cancelsAll {
+			return nil, unreachable
+		}
+		if s.stripe != nil {
+			defer s.stripe.Close()
+		}
+	}
+
+	var results []Result
+	err := s.record(ctx, purpose{command: command}, func(ctx context.Context) error {
+		if err := s.run.Edit(ctx, ids, e.visit, e.history, e.reset, e.apply); err != nil {
+			return err
+		}
+		if results = e.results; len(e.chores) == 0 {
+			return nil
+		}
+		err := s.leased(ctx, func(ctx context.Context, s *session) error { return s.finishChores(ctx, e.chores, unreachable) })
+		return cmp.Or(err, e.refresh(ctx, j.Ledger))
+	})
+	return results, err
+}
+
+// connect gives the session a client that can cancel intents, if the key is the ledger's.
+func (s *session) connect(ctx context.Context) (err error) {
+	if s.stripe, err = stripeclient.New(s.Stripe, stripeclient.CancelIntents); err != nil {
+		return fmt.Errorf("an open payment has to be canceled at Stripe: %w", err)
+	}
+	if _, err = s.identify(ctx, stripeclient.CancelIntents); err != nil {
+		s.stripe.Close()
+		s.stripe = nil
+	}
+	return err
+}
+
+func (s *session) finishChores(ctx context.Context, ids []string, unreachable error) (err error) {
+	if s.state, err = s.Ledger.State(ctx); err != nil {
+		return err
+	}
+	unfinished, err := s.attend(ctx, ids, s.visit(billing.ToCancel), true, func(*billing.Account) {})
+	if err == nil && unfinished == 0 {
+		return nil
+	}
+	const text = "the request is recorded, but Stripe has not confirmed that the open payment is canceled; the next run sees to it"
+	if cause := cmp.Or(err, unreachable); cause != nil {
+		return fmt.Errorf("%s (%s)", text, cause.Error())
+	}
+	return errors.New(text)
+}
+
+// edit collects what an action does to each account.
+type edit struct {
+	action  Action
+	visit   *billing.Visit
+	history billing.Date
+
+	results        []Result
+	chores         []string // accounts that have periods to close
+	cancelsIntents bool
+	cancelsAll     bool // every such account is a canceled subscription
+}
+
+func (j *Job) newEdit(action Action) *edit {
+	now := j.Ledger.Now()
+	e := &edit{action: action, visit: &billing.Visit{Rules: j.Rules, AsOf: now}}
+	e.history = billing.DateOf(now, time.UTC) - 2 // takes in today's period in every zone
+	e.reset()
+	return e
+}
+
+func (e *edit) reset() { e.results, e.chores, e.cancelsIntents, e.cancelsAll = nil, nil, false, true }
+
+func (e *edit) apply(a *billing.Account) error {
+	periods, err := e.action(a, e.visit.AsOf)
+	if err != nil {
+		return err
+	}
+	e.results = append(e.results, resultOf(a, periods))
+	if cancels := a.HasIntentsToCancel(); cancels || a.Status == billing.Canceled {
+		e.chores = append(e.chores, a.ID)
+		e.cancelsIntents = e.cancelsIntents || cancels
+		e.cancelsAll = e.cancelsAll && a.Status == billing.Canceled
+	}
+	return nil
+}
+
+func resultOf(a *billing.Account, periods []*billing.Period) Result {
+	r := Result{Terms: a.Terms, Standing: a.Standing, Balance: a.Balance()}
+	for _, p := range periods {
+		r.Periods = append(r.Periods, *p)
+	}
+	return r
+}
+
+// refresh reads again the results that Stripe may have had a say in.
+func (e *edit) refresh(ctx context.Context, l *ledger.Ledger) error {
+	byID, history := map[string]*Result{}, e.history
+	for i, r := range e.results {
+		byID[r.Terms.ID] = &e.results[i]
+		for _, p := range r.Periods {
+			history = min(history, p.Start)
+		}
+	}
+	return l.Preview(ctx, e.chores, e.visit, history, func(a *billing.Account) error {
+		var periods []*billing.Period
+		for _, p := range byID[a.ID].Periods {
+			periods = append(periods, cmp.Or(a.Period(p.Start), &p))
+		}
+		*byID[a.ID] = resultOf(a, periods)
+		return nil
+	})
+}

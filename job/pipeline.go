@@ -1,0 +1,151 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"biller/internal/billing"
+	"biller/ledger"
+)
+
+const (
+	maxWindow = 1024 // accounts claimed at once, where Stripe sets no pace
+	// linger is how long an answer may wait for others to share its commit.
+	linger = 50 * time.Millisecond
+)
+
+// pipeline visits accounts. One goroutine makes every commit, each for a whole batch, while workers
+// make the calls to Stripe; an account passes back and forth until it has no step left.
+//
+//	claim → commit → create → commit the IDs → confirm → commit the outcomes
+type pipeline struct {
+	*session
+	visit *billing.Visit
+	ended func(*billing.Account) // is told of each account whose visit is over
+
+	window   int
+	out      int // accounts that are with the workers, or on their way to or from them
+	steps    chan *ledger.Account
+	answered chan *ledger.Account
+}
+
+// pass visits each account of the queue. If ctx ends, it claims no more, waits for the requests in
+// flight, records them, gives the rest back, and returns the cause.
+func (s *session) pass(ctx context.Context, q *ledger.Queue, visit *billing.Visit, ended func(*billing.Account)) error {
+	p := &pipeline{session: s, visit: visit, ended: ended, window: s.window()}
+	p.steps, p.answered = make(chan *ledger.Account, p.window), make(chan *ledger.Account, p.window)
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer close(p.steps)
+
+	for hired := 0; ; {
+		// Workers also sit out backoffs and the rate limit, so there are more than may be in flight.
+		for ; hired < min(p.out, max(4*s.Stripe.Concurrency, 128)); hired++ {
+			workers.Go(func() { p.work(ctx) })
+		}
+		var err error
+		switch n := p.room(ctx, q); {
+		case n > 0:
+			err = p.claim(q, n)
+		case p.out > 0:
+			err = p.save(ctx, p.gather())
+		default:
+			return context.Cause(ctx)
+		}
+		if err != nil {
+			s.stop(err) // no request may follow a commit that failed
+			return err
+		}
+	}
+}
+
+// window is a few seconds' work at Stripe's pace: enough to keep it busy, and little to keep from other runs.
+func (s *session) window() int {
+	if rate := s.Stripe.EndpointRate(); rate > 0 {
+		return min(maxWindow, max(4*rate, 16))
+	}
+	return maxWindow
+}
+
+// room is how many accounts to claim now.
+func (p *pipeline) room(ctx context.Context, q *ledger.Queue) int {
+	batch := p.window / 4
+	if ctx.Err() != nil || q.Empty() || p.window-p.out < batch {
+		return 0
+	}
+	if p.visit.Allowance != nil {
+		return min(batch, p.visit.Allowance.Periods())
+	}
+	return batch
+}
+
+func (p *pipeline) claim(q *ledger.Queue, n int) error {
+	accounts, halt, err := p.run.Claim(p.recording, q, n, p.visit)
+	if err != nil {
+		return fmt.Errorf("claim subscriptions: %w", err)
+	}
+	p.dispatch(accounts, halt)
+	return nil
+}
+
+func (p *pipeline) save(ctx context.Context, accounts []*ledger.Account) error {
+	p.out -= len(accounts)
+	for _, a := range accounts {
+		if ctx.Err() != nil && a.Step.Verb != billing.Done {
+			a.Withdraw(billing.Stopped, p.Ledger.Now())
+		}
+	}
+	halt, err := p.run.Save(p.recording, accounts, p.visit)
+	if err != nil {
+		return fmt.Errorf("record Stripe's answers: %w", err)
+	}
+	p.dispatch(accounts, halt)
+	return nil
+}
+
+// dispatch hands on accounts that have just been committed. It is the only way to a worker.
+func (p *pipeline) dispatch(accounts []*ledger.Account, halt ledger.Halt) {
+	p.notice(halt)
+	for _, a := range accounts {
+		if a.Step.Verb == billing.Done {
+			p.ended(&a.Account)
+		} else {
+			p.out++
+			p.steps <- a
+		}
+	}
+}
+
+// gather waits for accounts that need a commit.
+func (p *pipeline) gather() []*ledger.Account {
+	batch := []*ledger.Account{<-p.answered}
+	deadline := time.After(linger)
+	for len(batch) < min(p.out, p.window/4) {
+		select {
+		case a := <-p.answered:
+			batch = append(batch, a)
+		case <-deadline:
+			return batch
+		}
+	}
+	for len(p.answered) > 0 {
+		batch = append(batch, <-p.answered)
+	}
+	return batch
+}
+
+func (p *pipeline) work(ctx context.Context) {
+	for a := range p.steps {
+		err := Safely(func() error {
+			p.takeSteps(ctx, &a.Account)
+			return nil
+		})
+		if err != nil {
+			p.stop(err)
+			a.Abandon()
+		}
+		p.answered <- a
+	}
+}

@@ -1,0 +1,65 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	pulseEvery = 500 * time.Millisecond
+	// pulseStale is how long a run goes on sending without word from the ledger, and so bounds how
+	// long a halt takes to reach it.
+	pulseStale = 1500 * time.Millisecond
+)
+
+// pulse is when the ledger last told a run that it may go on. It is on the wall clock, which unlike
+// the monotonic one keeps running while a machine is suspended.
+type pulse struct{ at atomic.Int64 }
+
+// await holds a request back while the run is out of touch with the ledger: a run that wakes from a
+// freeze, or whose database has stalled, may no longer have what it claimed.
+func (p *pulse) await(ctx context.Context) error {
+	for time.Since(time.Unix(0, p.at.Load())) > pulseStale {
+		if err := sleep(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// startPulse renews the lease until beating ends. It returns once the run may use its share of Stripe's limits.
+func (s *session) startPulse(ctx, beating context.Context) error {
+	pace := 100
+	beat := func() (runs int, err error) {
+		asked := time.Now()
+		pulse, err := s.run.Renew(beating, pace)
+		if err != nil {
+			return 0, fmt.Errorf("renew the lease: %w", err)
+		}
+		s.notice(pulse.Halt)
+		if s.stripe != nil {
+			pace = s.stripe.Share(pulse.Runs, pulse.Pace)
+		}
+		s.pulse.at.Store(asked.UnixNano())
+		return pulse.Runs, nil
+	}
+
+	runs, err := beat()
+	if err != nil {
+		return err
+	}
+	s.spawn(func() error {
+		for sleep(beating, pulseEvery) == nil {
+			if _, err := beat(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if runs > 1 && s.stripe != nil && s.Stripe.EndpointRate() > 0 {
+		return sleep(ctx, pulseEvery+100*time.Millisecond) // until the others have made room
+	}
+	return nil
+}

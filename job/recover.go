@@ -1,0 +1,87 @@
+package job
+
+import (
+	"context"
+	"time"
+
+	"biller/internal/billing"
+	"biller/ledger"
+)
+
+// idPage bounds the lists of accounts that are kept in memory.
+const idPage = 10_000
+
+// recover reads from Stripe what became of the requests whose outcome the ledger does not know, and
+// adopts what a lost part of its history left there. It only reads, and so goes on though billing is halted.
+//
+// An account that another run has is waited for only if patient. It returns how many it could not read.
+func (s *session) recover(ctx context.Context, patient bool) (unread int, err error) {
+	if err := s.run.TidyStrays(s.recording); err != nil {
+		return 0, err
+	}
+	for after := ""; ; {
+		ids, err := s.run.Doubtful(ctx, s.state.LookedSince, after, idPage)
+		if err != nil || len(ids) == 0 {
+			return unread, err
+		}
+		after = ids[len(ids)-1]
+		n, err := s.look(ctx, ids, patient, func(*billing.Account) {})
+		if unread += n; err != nil {
+			return unread, err
+		}
+	}
+}
+
+// look brings accounts up to date with Stripe, changing nothing there, and returns how many it could not read.
+func (s *session) look(ctx context.Context, ids []string, patient bool, ended func(*billing.Account)) (unread int, err error) {
+	return s.attend(ctx, ids, s.visit(billing.ToLook), patient, ended)
+}
+
+// attend visits the accounts whether they are due or not, and again any that changed meanwhile.
+// It returns how many it could not finish.
+func (s *session) attend(ctx context.Context, ids []string, visit *billing.Visit, patient bool, ended func(*billing.Account)) (unfinished int, err error) {
+	for range maxRounds {
+		var changed []string
+		note := func(a *billing.Account) {
+			switch a.Ending() {
+			case billing.Changed:
+				changed = append(changed, a.ID)
+			case billing.Finished:
+				ended(a)
+			default:
+				unfinished++
+			}
+		}
+		if patient {
+			ids, err = s.await(ctx, ids, time.Time{}, visit, note)
+			unfinished += len(ids)
+		} else {
+			err = s.pass(ctx, ledger.Named(ids, time.Time{}), visit, note)
+		}
+		if ids = changed; err != nil || len(ids) == 0 {
+			break
+		}
+	}
+	return unfinished + len(ids), err
+}
+
+// await visits the named accounts, waiting for those that are in other hands for as long as it takes a
+// dead run's claims to lapse. It returns the ones that it never got.
+func (s *session) await(ctx context.Context, ids []string, dueBy time.Time, visit *billing.Visit, ended func(*billing.Account)) (busy []string, err error) {
+	var deadline time.Time
+	for {
+		q := ledger.Named(ids, dueBy)
+		if err := s.pass(ctx, q, visit, ended); err != nil || len(q.Busy) == 0 || !q.Empty() {
+			return nil, err
+		}
+		if ids = q.Busy; deadline.IsZero() {
+			deadline = time.Now().Add(ledger.LeaseTerm + 4*time.Second)
+			s.log.Info("waiting for subscriptions that another run has claimed", "subscriptions", len(ids))
+		} else if time.Now().After(deadline) {
+			return ids, nil
+		}
+		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+			return ids, err
+		}
+	}
+}

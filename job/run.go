@@ -1,0 +1,150 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"biller/internal/billing"
+	"biller/ledger"
+	"biller/stripeclient"
+)
+
+// Scope narrows a run. The zero Scope is the whole book.
+type Scope struct {
+	Subscriptions []string
+	Customers     []string
+	Limit         int // periods to send at most
+}
+
+func (sc Scope) String() string {
+	var flags []string
+	for _, id := range sc.Subscriptions {
+		flags = append(flags, "--subscription "+id)
+	}
+	for _, id := range sc.Customers {
+		flags = append(flags, "--customer "+id)
+	}
+	if sc.Limit > 0 {
+		flags = append(flags, fmt.Sprint("--limit ", sc.Limit))
+	}
+	return strings.Join(flags, " ")
+}
+
+// resolve returns the subscriptions in scope, or nil for all.
+func (sc Scope) resolve(ctx context.Context, l *ledger.Ledger) ([]string, error) {
+	if sc.Subscriptions == nil && sc.Customers == nil {
+		return nil, nil
+	}
+	return l.Resolve(ctx, sc.Subscriptions, sc.Customers)
+}
+
+// run is one billing run. Nothing of it outlives Job.Run.
+type run struct {
+	*session
+	*Summary
+	among      []string // the subscriptions in scope, or nil for all
+	limit      int
+	collecting *billing.Visit
+	leftovers  leftovers
+}
+
+// Run bills everything that is due. It is safe to repeat, overlap or kill.
+// The summary says what was done even if there is an error.
+func (j *Job) Run(ctx context.Context, scope Scope) (*Summary, error) {
+	r := &run{Summary: newSummary(), limit: scope.Limit}
+	err := j.Check()
+	if err != nil {
+		return r.Summary, err
+	}
+	if r.among, err = scope.resolve(ctx, j.Ledger); err != nil {
+		return r.Summary, err
+	}
+	started := time.Now()
+	err = j.inSession(ctx, purpose{"run", scope.String(), stripeclient.Charge, r.Summary}, func(ctx context.Context, s *session) error {
+		r.session, r.RunID, r.AsOf, s.run.Observe = s, s.run.ID, s.asOf, r.count
+		r.collecting = s.visit(billing.ToCollect)
+		r.collecting.Allowance = billing.NewAllowance(scope.Limit)
+		err := r.bill(ctx)
+		r.Requests, r.Seconds = s.stripe.Requests(), time.Since(started).Round(time.Millisecond).Seconds()
+		return r.conclude(err)
+	})
+	return r.Summary, err
+}
+
+func (r *run) bill(ctx context.Context) error {
+	if err := r.catchUp(ctx); err != nil {
+		return fmt.Errorf("catch up with Stripe: %w", err)
+	}
+	if _, err := r.recover(ctx, r.charging.Err() != nil); err != nil {
+		return fmt.Errorf("recover unknown outcomes: %w", err)
+	}
+	r.keepUp(ctx)
+	if err := r.planAndCollect(r.charging, r.among); err != nil {
+		return err
+	}
+	if err := r.poll(r.charging); err != nil {
+		return fmt.Errorf("look at pending and declined payments: %w", err)
+	}
+	return r.collectLeftovers(r.charging)
+}
+
+// Check refuses settings with which no run could work.
+func (j *Job) Check() error {
+	if err := cmp.Or(j.Stripe.Validate(), j.checkClock()); err != nil {
+		return err
+	}
+	if j.Stripe.Key.Live() && j.DailyCaps == nil {
+		return billing.Refuse("a live key needs a daily cap: set --daily-cap (BILLER_DAILY_CAP) to amounts such as usd=50000,eur=20000, or to none")
+	}
+	return nil
+}
+
+func (j *Job) checkClock() error {
+	if j.Stripe.Key.Live() && j.Ledger.Rehearsal {
+		return billing.Refuse("--clock (BILLER_CLOCK) is for rehearsals, and STRIPE_API_KEY is a live key: one without _test_ counts as live")
+	}
+	return nil
+}
+
+// DryRun returns the plan that Run would carry out, from the ledger alone. It writes nothing.
+func (j *Job) DryRun(ctx context.Context, scope Scope) (*billing.Plan, error) {
+	among, err := scope.resolve(ctx, j.Ledger)
+	if err != nil {
+		return nil, err
+	}
+	return j.Ledger.Plan(ctx, among, &billing.Visit{Rules: j.Rules, AsOf: j.Ledger.Now()}, scope.Limit)
+}
+
+// conclude turns how the run went into what should be done next.
+func (r *run) conclude(err error) error {
+	r.leftovers.tally(r.Summary)
+	ctx, cancel := context.WithTimeout(r.recording, 2*time.Second)
+	defer cancel()
+	if errors.Is(err, stripeclient.ErrRunCap) {
+		_, haltErr := r.Ledger.Halt(ctx, ledger.ByRunCap, err.Error()+". That means a fault in biller: compare `biller run --dry-run` with `biller events`")
+		err = NeedsPerson{errors.Join(err, haltErr)}
+	}
+	if OutcomeOf(err) == ledger.NeedsPerson {
+		if state, stateErr := r.Ledger.State(ctx); stateErr == nil && state.Halted() {
+			err = state.Err()
+		}
+	}
+
+	unknown, countErr := r.run.Unknown(ctx, r.among)
+	r.Unknown = unknown
+	switch {
+	case err != nil || countErr != nil:
+		return cmp.Or(err, countErr)
+	case r.Capped > 0:
+		return NeedsPerson{fmt.Errorf("the daily cap is reached, and %d subscriptions wait for tomorrow (UTC) or a higher --daily-cap", r.Capped)}
+	case r.Unknown > 0:
+		return fmt.Errorf("the outcome of %d payments is still unknown; the next run asks Stripe again", r.Unknown)
+	case r.Unfinished > 0:
+		return fmt.Errorf("%d subscriptions could not be finished; the next run goes on with them", r.Unfinished)
+	}
+	return nil
+}

@@ -1,0 +1,198 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"biller/internal/billing"
+	"biller/ledger"
+	"biller/stripeclient"
+)
+
+// Once told to stop, a session waits this long for the requests in flight, and this long in all for
+// the database. Kubernetes kills a pod after 30 s.
+const (
+	requestGrace = 18 * time.Second
+	commitGrace  = 22 * time.Second
+)
+
+// session is one recorded, leased use of the ledger and Stripe together.
+type session struct {
+	*Job
+	run    *ledger.Run
+	stripe *stripeclient.Client
+	state  ledger.State
+	log    *slog.Logger
+	asOf   time.Time
+
+	// stop ends the context that the session's work was given. Its cause is what the session returns.
+	stop context.CancelCauseFunc
+	// charging also ends when billing is halted; reading may go on then.
+	charging    context.Context
+	endCharging context.CancelCauseFunc
+	// recording outlasts them, so that what was sent is written down.
+	recording context.Context
+
+	pulse      pulse
+	background sync.WaitGroup
+}
+
+// purpose is what a session is for.
+type purpose struct {
+	command string
+	scope   string
+	access  stripeclient.Access
+	summary any // is recorded with the run, as JSON, once the work is over
+}
+
+// inSession checks that the key fits the ledger, and records work as a run.
+func (j *Job) inSession(ctx context.Context, p purpose, work func(context.Context, *session) error) error {
+	s := &session{Job: j, asOf: j.Ledger.Now()}
+	var err error
+	if s.stripe, err = stripeclient.New(j.Stripe, p.access); err != nil {
+		return err
+	}
+	defer s.stripe.Close()
+	bind, unreachable := s.identify(ctx, p.access)
+	if OutcomeOf(unreachable) == ledger.Refused {
+		return unreachable // before any write
+	}
+	return s.record(ctx, p, func(ctx context.Context) error {
+		if unreachable != nil {
+			return unreachable
+		}
+		if err := bind(); err != nil {
+			return err
+		}
+		return s.leased(ctx, work)
+	})
+}
+
+// identify refuses a key that is not the ledger's. bind ties a new ledger to the key's account.
+func (s *session) identify(ctx context.Context, access stripeclient.Access) (bind func() error, err error) {
+	live := s.Stripe.Key.Live()
+	if s.state, err = s.Ledger.State(ctx); err != nil {
+		return nil, fmt.Errorf("read the ledger: %w", err)
+	}
+	if err := cmp.Or(s.state.Fits("", live), s.checkClock()); err != nil {
+		return nil, err
+	}
+	if err := s.state.Err(); err != nil && access == stripeclient.Charge {
+		return nil, err
+	}
+	account, stripeNow, err := s.stripe.Account(ctx, s.asOf)
+	if err != nil {
+		return nil, fmt.Errorf("ask Stripe whose key this is: %w", err)
+	}
+	return func() (err error) {
+		if s.state.Account == "" {
+			s.state, err = s.Ledger.Bind(ctx, account, live, stripeNow.Add(-s.Rules.MaxBacklog))
+		}
+		return err
+	}, s.state.Fits(account, live)
+}
+
+// record puts a row in the ledger for work, and says there how it ended.
+func (s *session) record(ctx context.Context, p purpose, work func(context.Context) error) (err error) {
+	if s.run, err = s.Ledger.Start(ctx, p.command, p.scope); err != nil {
+		return err
+	}
+	s.log = s.Log.With("run", s.run.ID)
+	s.run.DailyCaps = s.DailyCaps
+	var endRecording func()
+	s.recording, endRecording = outlast(ctx, commitGrace)
+	defer endRecording()
+
+	err = Safely(func() error { return work(ctx) })
+
+	// The database has had its time to come back, so this is tried only briefly.
+	brief, cancel := context.WithTimeout(s.recording, 2*time.Second)
+	defer cancel()
+	summary, finishErr := json.Marshal(p.summary)
+	if finishErr == nil {
+		finishErr = s.run.Finish(brief, OutcomeOf(err), err, summary)
+	}
+	if err == nil && finishErr != nil {
+		return fmt.Errorf("record the end of the run: %w", finishErr)
+	}
+	return err
+}
+
+// leased runs work as one of the live runs.
+func (s *session) leased(ctx context.Context, work func(context.Context, *session) error) error {
+	if err := s.run.Lease(ctx); err != nil {
+		return fmt.Errorf("take a lease: %w", err)
+	}
+	ctx, s.stop = context.WithCancelCause(ctx)
+	s.charging, s.endCharging = context.WithCancelCause(ctx)
+	// The lease is kept to the last, so that no other run takes what is still in flight.
+	beating, endBeating := context.WithCancel(s.recording)
+	defer s.background.Wait()
+	defer endBeating()
+	defer s.stop(nil)
+
+	if s.stripe != nil {
+		s.stripe.Gate = s.pulse.await
+		inFlight, end := outlast(ctx, requestGrace)
+		defer end()
+		context.AfterFunc(inFlight, s.stripe.Abort)
+	}
+	if err := s.startPulse(ctx, beating); err != nil {
+		return err
+	}
+	err := work(ctx, s)
+	if cause := context.Cause(ctx); cause != nil && errors.Is(err, context.Canceled) {
+		return cause
+	}
+	return err
+}
+
+// spawn runs fn beside the session's work, which it stops if it fails.
+func (s *session) spawn(fn func() error) {
+	s.background.Go(func() {
+		if err := Safely(fn); err != nil {
+			s.stop(err)
+		}
+	})
+}
+
+// outlast returns a context that ends some time after ctx does.
+func outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		select {
+		case <-ctx.Done():
+			_ = sleep(later, by)
+			cancel()
+		case <-later.Done():
+		}
+	}()
+	return later, cancel
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// visit describes the session's work on accounts.
+func (s *session) visit(purpose billing.Purpose) *billing.Visit {
+	return &billing.Visit{Rules: s.Rules, Purpose: purpose, AsOf: s.asOf, Namespace: s.state.Namespace, LookedSince: s.state.LookedSince}
+}
+
+// notice ends all charging if billing is halted.
+func (s *session) notice(h ledger.Halt) {
+	if h.Halted() {
+		s.endCharging(h.Err())
+	}
+}

@@ -1,0 +1,116 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"biller/internal/billing"
+	"biller/stripeclient"
+)
+
+// takeSteps takes an account's committed step, and any reads that follow it.
+func (s *session) takeSteps(ctx context.Context, a *billing.Account) {
+	for {
+		if s.stripe == nil {
+			a.Withdraw(billing.Unanswered, s.Ledger.Now())
+		} else if a.Step.Reads() {
+			s.read(ctx, a)
+		} else {
+			s.send(ctx, a)
+		}
+		if a.Step.Verb == billing.Done {
+			return
+		}
+		if a.Advance(s.Ledger.Now()); !a.Step.Reads() {
+			return
+		}
+	}
+}
+
+func (s *session) send(ctx context.Context, a *billing.Account) {
+	answer, err := s.stripe.Send(ctx, &a.Step.Request)
+	s.stopUnlessStopping(ctx, err)
+	if errors.Is(err, stripeclient.ErrNotSent) {
+		a.Withdraw(billing.Stopped, s.Ledger.Now())
+		return
+	}
+	s.logAnswer(ctx, a, &answer)
+	judged := answer.Outcome != billing.OutcomeUnknown && answer.Outcome != billing.OutcomeRejected
+	if a.Step.FirstAttempt && judged && s.run.FirstAttempt(answer.Outcome == billing.OutcomeDeclined) {
+		s.endCharging(errStorm)
+	}
+	a.Answered(answer, s.Ledger.Now())
+}
+
+var errStorm = NeedsPerson{errors.New("too many payments were declined")}
+
+func (s *session) read(ctx context.Context, a *billing.Account) {
+	err := s.ask(ctx, a)
+	var failure *stripeclient.Failure
+	switch {
+	case err == nil:
+	case errors.As(err, &failure):
+		s.log.Warn("no answer from Stripe", "subscription", a.ID, "request", failure.RequestID, "error", failure.Error())
+		a.End(billing.Unanswered, s.Ledger.Now())
+	default:
+		s.stopUnlessStopping(ctx, err)
+		a.End(billing.Stopped, s.Ledger.Now())
+	}
+}
+
+func (s *session) ask(ctx context.Context, a *billing.Account) error {
+	switch a.Step.Verb {
+	case billing.ReadIntent:
+		intent, err := s.stripe.Intent(ctx, a.Step.IntentID)
+		if err == nil {
+			a.SawIntent(intent, s.Ledger.Now())
+		}
+		return err
+	case billing.ReadCustomer:
+		method, exists, err := s.stripe.DefaultMethod(ctx, a.Step.Customer)
+		if err == nil {
+			a.SawCustomer(method, exists)
+		}
+		return err
+	default:
+		intents, err := s.stripe.IntentsOf(ctx, s.state.Namespace, a.Step.Customer)
+		if err != nil {
+			return err
+		}
+		loose, err := s.remember(intents, time.Time{})
+		if err == nil {
+			a.SawIntents(loose, s.Ledger.Now())
+		}
+		return err
+	}
+}
+
+// stopUnlessStopping ends the session for an error that is not merely the echo of ctx having ended.
+func (s *session) stopUnlessStopping(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
+		s.stop(err)
+	}
+}
+
+func (s *session) logAnswer(ctx context.Context, a *billing.Account, answer *billing.Answer) {
+	level := slog.LevelDebug
+	switch {
+	case answer.Outcome == billing.OutcomeUnknown && answer.Key != billing.KeySpent:
+		level = slog.LevelWarn
+	case a.Step.Verb != billing.Create || answer.Outcome == billing.OutcomeRejected:
+		level = slog.LevelInfo
+	}
+	if !s.log.Enabled(ctx, level) {
+		return
+	}
+	attrs := []slog.Attr{
+		slog.String("subscription", a.ID), slog.String("period", a.Step.Origin.Start.String()),
+		slog.String("outcome", string(answer.Outcome)), slog.String("request", answer.RequestID),
+	}
+	if answer.Message != "" {
+		attrs = append(attrs, slog.String("code", answer.Code), slog.String("detail", answer.Message))
+	}
+	s.log.LogAttrs(ctx, level, string(a.Step.Verb), attrs...)
+}

@@ -1,0 +1,79 @@
+package job
+
+import (
+	"time"
+
+	"biller/internal/billing"
+	"biller/internal/money"
+)
+
+// Summary is what one run did.
+type Summary struct {
+	RunID    string    `json:"run,omitempty"`
+	AsOf     time.Time `json:"as_of,omitzero"`
+	Seconds  float64   `json:"seconds"`
+	Requests int64     `json:"requests"`
+
+	Planned  billing.Sum `json:"planned"`
+	Paid     billing.Sum `json:"paid"`
+	Pending  billing.Sum `json:"pending"`
+	Declined billing.Sum `json:"declined"`
+
+	// Periods.
+	Unpaid  int `json:"unpaid"`
+	Skipped int `json:"skipped"`
+	Carried int `json:"carried"`
+	Voided  int `json:"voided"`
+	Adopted int `json:"adopted"`
+	Unknown int `json:"unknown"` // at the run's end, whichever run sent them
+
+	// Subscriptions.
+	Held       int `json:"held"`
+	Capped     int `json:"capped"`     // wait for room under the daily cap
+	Deferred   int `json:"deferred"`   // were not in the plan, and wait for the next run
+	Unfinished int `json:"unfinished"` // got no answer, or were given back
+}
+
+func newSummary() *Summary {
+	s := &Summary{}
+	for _, sum := range []*billing.Sum{&s.Planned, &s.Paid, &s.Pending, &s.Declined} {
+		sum.Amounts = money.Totals{}
+	}
+	return s
+}
+
+func (s *Summary) planned(plan *billing.Plan) {
+	s.Planned.Periods += plan.Send.Periods
+	for currency, amount := range plan.Send.Amounts {
+		s.Planned.Amounts[currency] += amount
+	}
+}
+
+func (s *Summary) attempted() int { return s.Paid.Periods + s.Pending.Periods + s.Declined.Periods }
+
+// count takes only what has been committed.
+func (r *run) count(e billing.Event) {
+	switch e.Type {
+	case billing.PeriodPaid:
+		r.Paid.Add(e.Currency, e.Amount)
+	case billing.PeriodPending:
+		r.Pending.Add(e.Currency, e.Amount)
+	case billing.PeriodDeclined:
+		r.Declined.Add(e.Currency, e.Amount)
+	case billing.PeriodUnpaid:
+		r.Unpaid++
+	case billing.PeriodSkipped:
+		r.Skipped++
+	case billing.PeriodCarried:
+		r.Carried++
+	case billing.PeriodVoided:
+		r.Voided++
+	case billing.PeriodAdopted:
+		r.Adopted++
+	case billing.SubscriptionHeld:
+		r.Held++
+		r.log.Warn("held", "subscription", e.SubscriptionID, "guard", e.Code, "detail", e.Detail,
+			"next", billing.HoldReason(e.Code).Remedy(e.SubscriptionID))
+	default:
+	}
+}
