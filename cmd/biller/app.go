@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"biller/internal/billing"
+	"biller/job"
+	"biller/ledger"
+)
+
+// app is one invocation: its streams, its settings, and what it has opened.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	settings
+
+	log      *slog.Logger
+	progress *progress
+	started  bool // the command line was understood
+	opened   []io.Closer
+}
+
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		a.migrateCommand(),
+		a.runCommand(),
+		a.haltCommand(),
+		a.resumeCommand(),
+	}
+}
+
+func (a *app) execute(ctx context.Context, args []string) error {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "biller",
+		Short: "Charge each due period of each subscription once, through Stripe",
+		Long: `biller charges each due period of each subscription once, through Stripe, and keeps books that prove it.
+
+Every flag is also an environment variable: --daily-cap is BILLER_DAILY_CAP. The key is only ever
+read from STRIPE_API_KEY or STRIPE_API_KEY_FILE.
+
+Exit codes: 0 done; 1 unfinished, and safe to run again; 2 wrong usage, settings or input; 3 a person is needed.`,
+		Example: `  biller demo
+  biller migrate && biller import subscriptions.csv
+  biller run --dry-run`,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.prepare(cmd) },
+	}
+	a.settings.register(root.PersistentFlags())
+	root.AddCommand(a.commands()...)
+	root.SetArgs(args)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	defer a.close()
+
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err != nil && !a.started:
+		return billing.Refuse("%w (see `%s --help`)", err, cmd.CommandPath())
+	case err != nil && ctx.Err() != nil && job.OutcomeOf(err) == ledger.Unfinished:
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (a *app) prepare(cmd *cobra.Command) error {
+	if err := readEnvironment(cmd.Flags()); err != nil {
+		return err
+	}
+	// Cobra would check these only after this hook, when a mistake no longer counts as one of usage.
+	if err := cmd.ValidateRequiredFlags(); err != nil {
+		return err
+	}
+	if err := cmd.ValidateFlagGroups(); err != nil {
+		return err
+	}
+	if err := a.settings.resolve(); err != nil {
+		return err
+	}
+	a.log = newLogger(a.stderr, a.logLevel)
+	a.progress = newProgress(a.stderr, a.log)
+	a.started = true
+	return nil
+}
+
+func (a *app) close() {
+	if a.progress != nil {
+		a.progress.clear()
+	}
+	for _, c := range a.opened {
+		_ = c.Close()
+	}
+}
+
+// complain reports the error that ends the process.
+func (a *app) complain(err error) {
+	if a.started && !isTerminal(a.stderr) && job.OutcomeOf(err) != ledger.Refused {
+		a.log.Error(err.Error(), "outcome", job.OutcomeOf(err))
+		return
+	}
+	fmt.Fprintln(a.stderr, "biller:", printableLines(err.Error()))
+}
+
+// use says how a command uses the ledger.
+type use struct {
+	patience time.Duration // see ledger.Options
+	dryRun   bool          // it changes nothing, so it may look at a live ledger at any time
+}
+
+// batches suits a command whose every statement is small, so that silence means a stalled socket.
+var batches = use{patience: 20 * time.Second}
+
+func (a *app) ledgerOptions(u use) (ledger.Options, error) {
+	if a.databaseURL == "" {
+		return ledger.Options{}, billing.Refuse("set DATABASE_URL, or try `biller demo`, which needs no database")
+	}
+	return ledger.Options{URL: a.databaseURL, Now: a.now, Rehearsal: a.clock != "", Author: a.author, Reason: a.reason, Patience: u.patience}, nil
+}
+
+// openLedger opens a ledger that is closed when the command ends.
+func (a *app) openLedger(ctx context.Context, u use) (*ledger.Ledger, error) {
+	options, err := a.ledgerOptions(u)
+	if err != nil {
+		return nil, err
+	}
+	l, err := ledger.Open(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	a.opened = append(a.opened, l)
+	if !l.Rehearsal || u.dryRun {
+		return l, nil
+	}
+	state, err := l.State(ctx)
+	if err == nil && state.Live {
+		err = billing.Refuse("--clock is for rehearsals, and this is a live ledger: only --dry-run takes it")
+	}
+	return l, err
+}
+
+// openJob opens the ledger, and reads the key if there is one.
+func (a *app) openJob(ctx context.Context, u use) (*job.Job, error) {
+	j := &job.Job{Stripe: a.stripe, Rules: a.rules, DailyCaps: a.dailyCaps, Log: a.log, Progress: a.progress.report}
+	var err error
+	if !u.dryRun {
+		if j.Stripe.Key, err = a.readKey(); err != nil {
+			return nil, err
+		}
+	}
+	j.Ledger, err = a.openLedger(ctx, u)
+	return j, err
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"biller/internal/billing"
+	"biller/job"
+)
+
+type runOptions struct {
+	scope    job.Scope
+	dryRun   bool
+	once     bool
+	schedule string
+	format   format
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Charge what is due",
+		Long: `Charge every period that is due, once. A run is safe to repeat, to overlap with others, and to kill.
+
+Declines and held subscriptions are outcomes of a run, not errors: it exits 0 with them.`,
+		Example: `  biller run --dry-run
+  biller run --limit 10 --reason "first live run"
+  biller run --once --subscription sub_0042 --reason "the customer asked"
+  biller run --schedule "0 * * * *"`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("limit") && o.scope.Limit < 1 {
+				return billing.Refuse("--limit must be at least 1: leave it out to charge all that is due")
+			}
+			return a.run(cmd.Context(), &o)
+		},
+	}
+	f := cmd.Flags()
+	f.BoolVar(&o.dryRun, "dry-run", false, "print the plan; write nothing, and ask nothing of Stripe")
+	f.BoolVar(&o.once, "once", false, "run now, whatever the schedule")
+	f.StringArrayVar(&o.scope.Subscriptions, "subscription", nil, "only the subscription with this `ID`; may be repeated")
+	f.StringArrayVar(&o.scope.Customers, "customer", nil, "only the subscriptions of the customer with this `ID`; may be repeated")
+	f.IntVar(&o.scope.Limit, "limit", 0, "send at most `N` periods, oldest first")
+	f.StringVar(&o.schedule, "schedule", "", "stay up, and run at each tick of this cron `SPEC`")
+	o.format.register(cmd)
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, o *runOptions) error {
+	j, err := a.openJob(ctx, use{patience: batches.patience, dryRun: o.dryRun})
+	switch {
+	case err != nil:
+		return err
+	case o.dryRun:
+		return a.dryRun(ctx, j, o)
+	case o.once || o.schedule == "":
+		return a.runOnce(ctx, j, o)
+	default:
+		return a.runOnSchedule(ctx, j, o)
+	}
+}
+
+func (a *app) runOnce(ctx context.Context, j *job.Job, o *runOptions) error {
+	summary, err := j.Run(ctx, o.scope)
+	if summary.RunID == "" {
+		return err
+	}
+	return cmp.Or(err, a.print(&o.format, summary, func(p *page) { printSummary(p, summary) }))
+}
+
+func (a *app) runOnSchedule(ctx context.Context, j *job.Job, o *runOptions) error {
+	schedule, err := job.ParseSchedule(o.schedule, a.zone, a.now)
+	if err != nil {
+		return err
+	}
+	if err := j.Check(); err != nil {
+		return err
+	}
+	return schedule.Each(ctx, a.log, func(ctx context.Context) error {
+		next := *j
+		if next.Stripe.Key, err = a.readKey(); err != nil {
+			return err
+		}
+		if err := j.Ledger.CheckSchema(ctx); err != nil {
+			return err
+		}
+		return a.runOnce(ctx, &next, o)
+	})
+}
+
+func printSummary(p *page, s *job.Summary) {
+	p.linef("Run %s took %.1f s and %s.", s.RunID, s.Seconds, plural(int(s.Requests), "request"))
+	for _, line := range []struct {
+		name string
+		sum  billing.Sum
+	}{{"planned", s.Planned}, {"paid", s.Paid}, {"pending", s.Pending}, {"declined", s.Declined}} {
+		if line.sum.Periods > 0 || line.name == "planned" || line.name == "paid" {
+			p.row("  "+line.name, strconv.Itoa(line.sum.Periods), line.sum.Amounts.String())
+		}
+	}
+	for _, line := range []struct {
+		name    string
+		n       int
+		meaning string
+	}{
+		{"unpaid", s.Unpaid, "past their last retry"},
+		{"skipped", s.Skipped, "began while paused, canceled or unpaid"},
+		{"carried", s.Carried, "too small to charge, and added to the next period"},
+		{"voided", s.Voided, "their subscription is canceled"},
+		{"adopted", s.Adopted, "found at Stripe, and not charged again"},
+		{"unknown", s.Unknown, "sent, with no answer yet"},
+		{"held", s.Held, "see `biller subscription list --standing held`"},
+		{"capped", s.Capped, "wait for room under the daily cap"},
+		{"deferred", s.Deferred, "not in this run's plan, and left for the next"},
+		{"unfinished", s.Unfinished, "left for the next run"},
+	} {
+		if line.n > 0 {
+			p.row("  "+line.name, strconv.Itoa(line.n), line.meaning)
+		}
+	}
+}

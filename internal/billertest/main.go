@@ -1,0 +1,88 @@
+// Package billertest gives each test a world of real parts: a PostgreSQL database, a simulated
+// Stripe over HTTP, and the built biller binary.
+package billertest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+
+	"biller/internal/localpg"
+	"biller/ledger"
+)
+
+var (
+	// Server is the PostgreSQL that a package's tests share. Main starts it.
+	Server *localpg.Server
+
+	template string // a migrated database
+	binDir   string
+)
+
+// Main is the TestMain of a package that uses worlds. Without a database the tests fail; they are never skipped.
+func Main(m *testing.M) {
+	code, err := run(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "billertest:", err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func run(m *testing.M) (code int, err error) {
+	ctx := context.Background()
+	if Server, err = localpg.Start(ctx, localpg.Options{}); err != nil {
+		return 0, err
+	}
+	defer func() { _ = Server.Stop() }()
+	if template, err = Server.CreateDatabase(ctx, ""); err != nil {
+		return 0, err
+	}
+	if err := migrate(ctx, Server.URL(template)); err != nil {
+		return 0, err
+	}
+	if binDir, err = os.MkdirTemp("", "biller-test-"); err != nil {
+		return 0, err
+	}
+	defer func() { _ = os.RemoveAll(binDir) }()
+	return m.Run(), nil
+}
+
+func migrate(ctx context.Context, url string) error {
+	l, err := ledger.Connect(ledger.Options{URL: url})
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	_, err = l.Migrate(ctx, "")
+	return err
+}
+
+// build makes the binary on first use, with the race detector if the tests have it.
+var build = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(binDir, "biller")
+	args := []string{"build", "-o", path}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
+	if output, err := exec.Command("go", append(args, "biller/cmd/biller")...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build biller: %w\n%s", err, output)
+	}
+	return path, nil
+})
+
+// Binary is the path of the built biller.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
