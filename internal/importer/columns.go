@@ -57,7 +57,7 @@ var columns = [columnCount]struct{ name, synonyms string }{
 	colCancelAt:        {"cancel_at", "cancels at, cancel on, cancel date, end date, ends at, ends on"},
 	colQuantity:        {"quantity", "qty, seats, units, licenses, licences"},
 	colDiscountPercent: {"discount_percent", "discount, discount percentage, discount pct, percent off"},
-	colStatus:          {"status", "subscription status"},
+	colStatus:          {"status", "subscription status, subscription state"},
 	colPlan:            {"plan", "plan name"},
 }
 
@@ -84,6 +84,9 @@ var synonyms = func() map[string]column {
 
 // fold drops case, spacing and punctuation.
 func fold(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		return s
+	}
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)
@@ -121,10 +124,10 @@ func newNames(options Options) (names, error) {
 type field struct {
 	header  string
 	column  column
-	chosen  bool     // by --map or --ignore
-	inUTC   bool     // "Start (UTC)": its times have no offset, and are not in the row's zone
-	weighty bool     // not read, though its name says that it bears on what is charged
-	filled  *Problem // the first value in a weighty field
+	chosen  bool                   // by --map or --ignore
+	inUTC   bool                   // "Start (UTC)": its times have no offset, and are not in the row's zone
+	weighty func(text string) bool // set if it is not read, though it may bear on what is charged
+	filled  *Problem               // the first value that does
 }
 
 func (n names) field(header string) *field {
@@ -135,7 +138,7 @@ func (n names) field(header string) *field {
 	if c, ok := n.chosen[folded]; ok {
 		f.column, f.chosen = c, true
 	} else if c, ok := synonyms[bare]; !ok {
-		f.weighty = isWeighty(header)
+		f.weighty = weightOf(header)
 	} else if !n.isMapped(c) {
 		f.column = c
 	}
@@ -178,12 +181,26 @@ var (
 	wordBreak = regexp.MustCompile(`([a-z])([A-Z])|[^\pL\pN]+`)
 	// Left unread, these would charge a wrong price, or charge someone who has left or has paid.
 	weightyWords = regexp.MustCompile(`\b(coupons?|vouchers?|promo\w*|discount\w*|rebates?|tax|taxes|vat|gst|credits?|balance|fees?|` +
-		`surcharges?|shipping (cost|total)|add ?ons?|amount|price|quantity|qty|seats?|cancel\w*|ended|paus\w+|suspended|active|trial|` +
+		`surcharges?|shipping (cost|total)|add ?ons?|amount|price|quantity|qty|seats?|cancel\w*|ends?|ended|paus\w+|suspended|inactive|trial|` +
 		`interval|frequency|next (bill|pay|charge|renew|invoice)\w*|(paid|billed) (through|thru|until|to))\b`)
-	harmlessWords = regexp.MustCompile(`\b((tax|vat|gst) (id|ids|number|no|code)|price id|credit card|trial start|reason|last active)\b`)
+	harmlessWords = regexp.MustCompile(`\b((tax|vat|gst) (id|ids|number|no|code)|price id|credit card|trial start|reason)\b`)
+	// A column named "State" may be part of an address, so its values decide.
+	statusWords = regexp.MustCompile(`\b(status|state)\b`)
+	stopped     = regexp.MustCompile(`(?i)cancel|expired|ended|paused|suspended|inactive|churned`)
+	nothing     = regexp.MustCompile(`(?i)^(\p{Sc}? ?[0.,]* ?[%\p{Sc}]?|false|no|none|null|\\N|n/a|-|\[\]|\{\})$`)
 )
 
-func isWeighty(header string) bool {
+func weightOf(header string) func(text string) bool {
 	words := strings.ToLower(wordBreak.ReplaceAllString(header, "$1 $2"))
-	return weightyWords.MatchString(words) && !harmlessWords.MatchString(words)
+	switch {
+	case harmlessWords.MatchString(words):
+		return nil
+	case words == "active" || words == "is active" || words == "auto renew": // here it is "no" that matters
+		return nothing.MatchString
+	case weightyWords.MatchString(words):
+		return func(text string) bool { return !nothing.MatchString(text) }
+	case statusWords.MatchString(words):
+		return stopped.MatchString
+	}
+	return nil
 }

@@ -20,16 +20,14 @@ const (
 	YearFirst
 )
 
-var orderNames = [...]string{"dmy", "mdy", "ymd"}
-
 // Timestamps says what a time with an offset stands for.
 type Timestamps uint8
 
 // The readings of a timestamp. Zero takes it for an instant, but asks about a midnight that falls on
 // another day in the subscription's zone, since that is also how programs write a plain date.
 const (
-	Instants Timestamps = iota + 1 // the day on which it falls in the subscription's zone
-	Dates                          // the day that is written
+	Instants Timestamps = 1 << iota // the day on which it falls in the subscription's zone
+	Dates                           // the day that is written
 )
 
 func (f *File) readDate(c cell, in *field, zoneName string) (billing.Date, error) {

@@ -22,14 +22,10 @@ const (
 	maxColumns   = 16_384 // a spreadsheet's own limit
 )
 
-// Options settle what a file leaves open. Each is named for the flag that sets it.
-type Options struct {
-	Map         []string // HEADER=COLUMN
-	Ignore      []string // headers
-	Sheet       string
-	DateOrder   DateOrder
-	DecimalMark DecimalMark
-	Timestamps  Timestamps
+// Content is a file's bytes, which may be read more than once.
+type Content interface {
+	io.ReaderAt
+	Size() int64
 }
 
 // Problem is a reason to refuse a file. Line and Column are zero where it concerns no one place.
@@ -66,7 +62,7 @@ type File struct {
 }
 
 // Open recognises a file by its content and finds its header. A fault of the file is a *Problem.
-func Open(content *io.SectionReader, options Options) (*File, error) {
+func Open(content Content, options Options) (*File, error) {
 	f := &File{options: options, release: func() error { return nil }}
 	f.habits = sync.OnceValue(f.survey)
 	names, err := newNames(options)
@@ -82,7 +78,7 @@ func Open(content *io.SectionReader, options Options) (*File, error) {
 	return f, nil
 }
 
-func (f *File) findTable(content *io.SectionReader, names names) (err error) {
+func (f *File) findTable(content Content, names names) (err error) {
 	if content.Size() > MaxFileBytes {
 		return problemf(0, "the file is over the limit of %d GB: split it", MaxFileBytes>>30)
 	}

@@ -2,7 +2,6 @@ package importer_test
 
 import (
 	"errors"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -30,7 +29,7 @@ func read(t *testing.T, content string, options importer.Options, known ...billi
 		}
 		return err != nil
 	}
-	file, err := importer.Open(io.NewSectionReader(strings.NewReader(content), 0, int64(len(content))), options)
+	file, err := importer.Open(strings.NewReader(content), options)
 	if refused(err) {
 		return r
 	}
@@ -152,7 +151,9 @@ func TestAColumnThatWouldChangeThePriceIsRefusedUntilIgnored(t *testing.T) {
 		read(t, with(name, "20"), importer.Options{Ignore: []string{strings.ToUpper(name)}}).want(t, monthly, yearly)
 		read(t, with(name, "0.00"), importer.Options{}).want(t, monthly, yearly)
 	}
-	for _, name := range []string{"Email", "VAT number", "Private", "Credit card"} {
+	read(t, with("State", "Expired"), importer.Options{}).wantRefusal(t, `column "State"`)
+	read(t, with("is_active", "false"), importer.Options{}).wantRefusal(t, `column "is_active"`)
+	for _, name := range []string{"State", "Email", "VAT number", "Private", "Credit card"} {
 		r := read(t, with(name, "20"), importer.Options{})
 		if r.want(t, monthly, yearly); !slices.Equal(r.ignored, []string{name}) {
 			t.Errorf("ignored %q, want %q", r.ignored, name)

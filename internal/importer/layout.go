@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -111,10 +110,8 @@ func (l *layout) fieldAt(r record, i int) (*field, error) {
 	return f, nil
 }
 
-var nothing = regexp.MustCompile(`(?i)^(\p{Sc}? ?[0.,]* ?[%\p{Sc}]?|false|no|none|null|\\N|n/a|-|\[\]|\{\})$`)
-
 func (f *field) note(line int, c cell) {
-	if f.weighty && f.filled == nil && c.text != "" && !nothing.MatchString(c.text) {
+	if f.weighty != nil && f.filled == nil && c.text != "" && f.weighty(c.text) {
 		f.filled = &Problem{Line: line, Column: f.header, Value: c.text, Reason: fmt.Sprintf(
 			"biller does not read this column, which may change what is charged: name it with --map HEADER=COLUMN, "+
 				"or work it into the other columns and pass --ignore %q", f.header)}
@@ -137,6 +134,9 @@ func (l *layout) problems() (all []*Problem) {
 }
 
 func (l *layout) header(name string) string {
+	if slices.ContainsFunc(l.fields, func(f *field) bool { return f.header == name }) {
+		return name
+	}
 	var header string
 	if at := slices.IndexFunc(l.fields, func(f *field) bool { return f.column != noColumn && f.column.slot() == columnNamed(name) }); at >= 0 {
 		header = l.fields[at].header

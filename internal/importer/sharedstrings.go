@@ -6,32 +6,17 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
-	"os"
 	"sync/atomic"
 )
 
 // sharedStrings holds a workbook's text, which its cells refer to by number. They are kept on disk,
 // since nearly every ID is among them.
 type sharedStrings struct {
-	file *os.File
+	file Scratch
 	ends []uint32 // of each string, after a leading 0
 }
 
 const maxSharedStrings = 20_000_000
-
-func newSharedStrings() (*sharedStrings, error) {
-	file, err := os.CreateTemp("", "biller-import-")
-	if err != nil {
-		return nil, fmt.Errorf("a workbook needs a scratch file; set TMPDIR to a folder that can be written: %w", err)
-	}
-	_ = os.Remove(file.Name()) // where that works on an open file, not even a kill leaves it behind
-	return &sharedStrings{file: file, ends: []uint32{0}}, nil
-}
-
-func (s *sharedStrings) close() error {
-	defer os.Remove(s.file.Name())
-	return s.file.Close()
-}
 
 func (s *sharedStrings) load(archive *zip.Reader, name string) error {
 	content, err := archive.Open(name)

@@ -108,6 +108,6 @@ func (m *meter) Read(p []byte) (int, error) {
 
 const bufferBytes = 64 << 10
 
-func fromStart(content *io.SectionReader) io.Reader {
+func fromStart(content Content) io.Reader {
 	return io.NewSectionReader(content, 0, content.Size())
 }

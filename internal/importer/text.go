@@ -18,7 +18,7 @@ import (
 
 // text is a file of lines.
 type text struct {
-	content *io.SectionReader
+	content Content
 	head    []byte
 }
 

@@ -34,7 +34,7 @@ func damaged(err error) *Problem {
 	return problemf(0, "the file is no XLSX workbook, or is damaged or cut short (%v): save it again as .xlsx or CSV", err)
 }
 
-func (f *File) openWorkbook(content *io.SectionReader, names names) (table, error) {
+func (f *File) openWorkbook(content Content, names names) (table, error) {
 	archive, err := zip.NewReader(content, content.Size())
 	if err != nil {
 		return table{}, damaged(err)
@@ -46,11 +46,12 @@ func (f *File) openWorkbook(content *io.SectionReader, names names) (table, erro
 		}
 		room -= part.UncompressedSize64
 	}
-	w := &workbook{archive: archive}
-	if w.strings, err = newSharedStrings(); err != nil {
+	scratch, err := NewScratch()
+	if err != nil {
 		return table{}, err
 	}
-	f.release = w.strings.close
+	f.release = scratch.Close
+	w := &workbook{archive: archive, strings: &sharedStrings{file: scratch, ends: []uint32{0}}}
 	if err := w.readIndex(); err != nil {
 		return table{}, damaged(err)
 	}
