@@ -29,6 +29,7 @@ type app struct {
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.migrateCommand(),
+		a.importCommand(),
 		a.runCommand(),
 		a.haltCommand(),
 		a.resumeCommand(),

@@ -1,0 +1,220 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+	"golang.org/x/sync/errgroup"
+
+	"biller/internal/billing"
+)
+
+// ImportRow is a row of a file.
+type ImportRow struct {
+	Line int
+	ID   string
+	// Over gives the terms that the row asks for. current is nil for a new subscription.
+	Over func(current *billing.Terms) (billing.Terms, []ImportProblem)
+}
+
+// ImportOptions say which signs of a stale file are meant, and whether to keep the result.
+type ImportOptions struct {
+	BillPast        bool
+	UndoCancel      bool
+	AllowLookalikes bool
+
+	// DryRun rolls the import back, once it has planned this visit over the book that would result.
+	DryRun *billing.Visit
+}
+
+// ImportProblem is a reason to refuse a file. Line and Column are zero where it concerns no one place.
+type ImportProblem struct {
+	Line   int
+	Column string
+	Value  string
+	Reason string
+}
+
+// MaxImportProblems is how many problems an import looks for before it gives up.
+const MaxImportProblems = 1000
+
+// ImportRefusedError lists why nothing was imported, in the order of the file.
+type ImportRefusedError struct{ Problems []ImportProblem }
+
+func (e *ImportRefusedError) Error() string {
+	return fmt.Sprintf("nothing was imported: the file has %d problems", len(e.Problems))
+}
+
+// Unwrap makes it a billing.Refusal.
+func (e *ImportRefusedError) Unwrap() error { return billing.Refuse("%s", e.Error()) }
+
+var errDryRun = errors.New("a dry run is rolled back")
+
+// Import adds and updates subscriptions, all or none. The rows are checked and staged a page at a
+// time, and only then merged, so the book is locked for no longer than the merge takes.
+func (l *Ledger) Import(ctx context.Context, rows iter.Seq2[ImportRow, error], options ImportOptions) (*ImportResult, error) {
+	result := newImportResult()
+	err := l.write(ctx, func(tx *sqlx.Tx) (err error) {
+		im := &staging{tx: tx, ImportOptions: options, now: l.Now(), result: result}
+		if err := im.load(ctx, rows); err != nil {
+			return err
+		}
+		if err := im.merge(ctx); err != nil || options.DryRun == nil {
+			return err
+		}
+		result.NextRun, err = makePlan(tx, nil, options.DryRun, 0)
+		return cmp.Or(err, errDryRun)
+	})
+	if err != nil && !errors.Is(err, errDryRun) {
+		return nil, refuseIfInvalid(err)
+	}
+	return result, nil
+}
+
+// staging is an import on its way into the temporary table imported.
+type staging struct {
+	ImportOptions
+	tx       *sqlx.Tx
+	now      time.Time
+	zones    map[string]bool // those that this PostgreSQL knows
+	problems []ImportProblem
+	result   *ImportResult
+
+	judged  []*stagedRow // the last page, not yet sent
+	sending errgroup.Group
+}
+
+// stagedRow is a row of imported.
+type stagedRow struct {
+	billing.Terms
+	Line    int    `db:"line"`
+	Seen    int64  `db:"seen"`    // the xmin of the subscription that it was laid over; 0 for a new one
+	Changes string `db:"changes"` // the columns that differ from that one, separated by spaces
+}
+
+var stagedColumns = columnsOf[stagedRow]("discount_percent")
+
+// load stages the rows, or refuses them.
+func (im *staging) load(ctx context.Context, rows iter.Seq2[ImportRow, error]) error {
+	if err := im.begin(ctx); err != nil {
+		return err
+	}
+	defer func() { _ = im.sending.Wait() }() // on the way out with an error of its own
+	page := make([]ImportRow, 0, pageSize)
+	for row, err := range rows {
+		if err != nil {
+			return err
+		}
+		if page = append(page, row); len(page) < pageSize {
+			continue
+		}
+		if err := im.stage(ctx, page); err != nil || len(im.problems) >= MaxImportProblems {
+			return cmp.Or(err, im.refusal())
+		}
+		page = page[:0]
+	}
+	if err := im.stage(ctx, page); err != nil {
+		return err
+	}
+	if err := im.sending.Wait(); err != nil {
+		return err
+	}
+	if err := im.send(im.judged); err != nil {
+		return err
+	}
+	if err := im.checkWhole(ctx); err != nil {
+		return err
+	}
+	return im.refusal()
+}
+
+// begin waits for any other import, whose rows this one must see to judge its own.
+func (im *staging) begin(ctx context.Context) error {
+	var zones []string
+	if err := im.tx.SelectContext(ctx, &zones, `SELECT name FROM timezones`); err != nil {
+		return err
+	}
+	im.zones = map[string]bool{}
+	for _, zone := range zones {
+		im.zones[zone] = true
+	}
+	definitions := stagedColumns.join(func(c column) string {
+		if c.sqlType == "text" {
+			return `"` + c.name + `" text COLLATE "C"`
+		}
+		return `"` + c.name + `" ` + c.sqlType
+	})
+	_, err := im.tx.ExecContext(ctx, `
+		SELECT pg_advisory_xact_lock(hashtext('biller import')), set_config('work_mem', '64MB', true);
+		CREATE TEMPORARY TABLE imported (`+definitions+`) ON COMMIT DROP`)
+	return err
+}
+
+// stage judges a page while the database takes in the one before.
+func (im *staging) stage(ctx context.Context, page []ImportRow) error {
+	if err := im.sending.Wait(); err != nil {
+		return err
+	}
+	known, err := im.lookUp(ctx, page)
+	if err != nil {
+		return err
+	}
+	before := im.judged
+	im.sending.Go(func() error { return im.send(before) })
+	im.judged = make([]*stagedRow, 0, len(page))
+	for _, row := range page {
+		if s := im.judge(row, known[row.ID]); s != nil {
+			im.judged = append(im.judged, s)
+		}
+	}
+	return nil
+}
+
+func (im *staging) send(rows []*stagedRow) error {
+	return stagedColumns.insert(im.tx, "imported", "", rows)
+}
+
+// knownTerms is a subscription as an import finds it.
+type knownTerms struct {
+	billing.Terms
+	Seen          int64        `db:"seen"`
+	BilledThrough billing.Date `db:"billed_through"`
+	Adjusted      bool         `db:"adjusted"`
+	Owed          billing.Date `db:"owed"` // the start of its oldest open period
+}
+
+func (im *staging) lookUp(ctx context.Context, page []ImportRow) (map[string]*knownTerms, error) {
+	ids := make([]string, 0, len(page))
+	for _, row := range page {
+		if isStorable(row.ID) {
+			ids = append(ids, row.ID)
+		}
+	}
+	var found []*knownTerms
+	// OFFSET 0 keeps each ID to one look in the index, whatever the statistics say.
+	err := im.tx.SelectContext(ctx, &found, `
+		SELECT found.* FROM unnest($1::text[]) wanted (id), LATERAL (
+			SELECT `+selectTerms+`, s.xmin::text::bigint AS seen, a.billed_through, a.last_adjustment > 0 AS adjusted,
+				(SELECT min(period_start) FROM periods WHERE a.billed_through IS NOT NULL AND subscription_id = s.id AND closed_at IS NULL) AS owed
+			FROM subscriptions s JOIN accounts a ON a.id = s.id WHERE s.id = wanted.id OFFSET 0) found`, pq.StringArray(ids))
+	known := make(map[string]*knownTerms, len(found))
+	for _, k := range found {
+		known[k.ID] = k
+	}
+	return known, err
+}
+
+func (im *staging) refusal() error {
+	if len(im.problems) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(im.problems, func(a, b ImportProblem) int { return cmp.Compare(a.Line, b.Line) })
+	return &ImportRefusedError{im.problems[:min(len(im.problems), MaxImportProblems)]}
+}

@@ -1,0 +1,176 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"biller/internal/billing"
+)
+
+// isStorable says whether PostgreSQL takes the text as a parameter. Validate refuses the rest.
+func isStorable(text string) bool { return utf8.ValidString(text) && !strings.Contains(text, "\x00") }
+
+// judge returns the row to stage, or nil if it cannot be read.
+func (im *staging) judge(row ImportRow, known *knownTerms) *stagedRow {
+	var current *billing.Terms
+	if known != nil {
+		current = &known.Terms
+	}
+	terms, problems := row.Over(current)
+	if problems != nil {
+		im.problems = append(im.problems, problems...)
+		return nil
+	}
+	s := &stagedRow{Terms: terms, Line: row.Line}
+	if known != nil {
+		s.Seen = known.Seen
+		im.guardBooks(s, known)
+		im.guardCancellation(s, current)
+		if s.Terms == known.Terms {
+			return s
+		}
+		s.Changes = strings.Join(differences(current, &s.Terms), " ")
+	}
+	if !im.zones[s.Timezone] {
+		im.refuse(s, "timezone", "is not a zone that this PostgreSQL knows: use its present IANA name, such as Europe/Paris")
+	}
+	im.guardPast(s, known)
+	im.result.note(s, current)
+	return s
+}
+
+func (im *staging) refuse(s *stagedRow, column, format string, args ...any) {
+	im.problems = append(im.problems, ImportProblem{s.Line, column, valueOf(&s.Terms, column), fmt.Sprintf(format, args...)})
+}
+
+// guardBooks applies what the schema's trigger guard_billed_terms would, which can name only the first bad row.
+func (im *staging) guardBooks(s *stagedRow, known *knownTerms) {
+	if s.Currency != known.Currency && (known.BilledThrough != 0 || known.Adjusted) {
+		im.refuse(s, "currency", "%q is billed in %s, which cannot change: cancel it and add another", s.ID, known.Currency.Code())
+	}
+	if s.NextBillingDate > known.NextBillingDate && known.Owed != 0 && known.Owed < s.NextBillingDate {
+		im.refuse(s, "next_billing_date", "%q still owes the period from %s: if that was paid elsewhere, say so with `biller subscription mark-paid`", s.ID, known.Owed)
+	}
+	if s.NextBillingDate <= max(known.NextBillingDate, known.BilledThrough) {
+		s.NextBillingDate = known.NextBillingDate
+	}
+}
+
+func (im *staging) guardCancellation(s *stagedRow, was *billing.Terms) {
+	switch {
+	case im.UndoCancel || s.Status == billing.Canceled:
+	case was.Status == billing.Canceled:
+		im.refuse(s, "status", "would undo the cancellation of %q, as an old file does; if that is meant, pass --undo-cancel", s.ID)
+	case was.CancelAt != 0 && (s.CancelAt == 0 || s.CancelAt > was.CancelAt):
+		im.refuse(s, "cancel_at", "would undo the cancellation of %q on %s, as an old file does; if that is meant, pass --undo-cancel", s.ID, was.CancelAt)
+	}
+}
+
+// guardPast also covers an update that moves the first billed day back, which has the same effect as a new row.
+func (im *staging) guardPast(s *stagedRow, known *knownTerms) {
+	first := s.FirstBilledDay()
+	switch {
+	case im.BillPast, s.CancelAt != 0 && s.CancelAt <= first:
+		return
+	case known == nil && s.Status != billing.Active: // the periods that begin before it is made active are skipped
+		return
+	case known != nil && (known.BilledThrough != 0 || first >= known.FirstBilledDay()):
+		return
+	}
+	zone, err := billing.Zone(s.Timezone)
+	if err != nil || first >= billing.DateOf(im.now, zone)-1 {
+		return
+	}
+	column := "start"
+	switch first {
+	case s.NextBillingDate:
+		column = "next_billing_date"
+	case s.TrialEnd:
+		column = "trial_end"
+	}
+	im.refuse(s, column, "billing would begin over a day ago, and another system may have billed those days: "+
+		"give the first unpaid day as next_billing_date, or pass --bill-past if they are owed")
+}
+
+// checkWhole looks for what no single row shows.
+func (im *staging) checkWhole(ctx context.Context) error {
+	if _, err := im.tx.ExecContext(ctx, `ANALYZE imported (id, customer, seen, changes)`); err != nil {
+		return err
+	}
+	if err := im.dropRepeats(ctx); err != nil || im.AllowLookalikes {
+		return err
+	}
+	return im.findLookalikes(ctx)
+}
+
+// dropRepeats keeps the first row of each ID, and refuses the later ones that say something else.
+func (im *staging) dropRepeats(ctx context.Context) error {
+	var pairs []struct {
+		First, Line int
+		Differs     string
+		billing.Terms
+	}
+	differing := termsColumns.join(func(c column) string {
+		return fmt.Sprintf(`CASE WHEN d.%[1]q IS DISTINCT FROM i.%[1]q THEN '%[1]s' END`, c.name)
+	})
+	err := im.tx.SelectContext(ctx, &pairs, `
+		WITH repeated AS (SELECT id, min(line) AS first FROM imported GROUP BY id HAVING count(*) > 1),
+		     dropped AS (DELETE FROM imported i USING repeated r WHERE i.id = r.id AND i.line > r.first RETURNING i.*, r.first)
+		SELECT d.first, d.line, differs, `+termsColumns.selectFrom("d", nil)+`
+		FROM dropped d JOIN imported i ON i.line = d.first, coalesce(`+differing+`) differs
+		WHERE differs IS NOT NULL ORDER BY d.line LIMIT $1`, MaxImportProblems)
+	for _, p := range pairs {
+		im.refuse(&stagedRow{Terms: p.Terms, Line: p.Line}, p.Differs, "differs from line %d, which also has the id %q: keep one of them", p.First, p.ID)
+	}
+	return err
+}
+
+func (im *staging) findLookalikes(ctx context.Context) error {
+	var pairs []struct {
+		Line      int
+		ID, Other string
+	}
+	err := im.tx.SelectContext(ctx, &pairs, `
+		WITH unlisted AS MATERIALIZED (
+			SELECT min(id) AS id, customer, start, currency, (amount * minor_units(currency))::bigint AS amount FROM subscriptions s
+			WHERE customer IN (SELECT customer FROM imported WHERE seen = 0) AND NOT EXISTS (SELECT FROM imported WHERE id = s.id)
+			GROUP BY 2, 3, 4, 5)
+		SELECT i.line, i.id, unlisted.id AS other FROM imported i JOIN unlisted USING (customer, start, currency, amount)
+		WHERE i.seen = 0 ORDER BY i.line LIMIT $1`, MaxImportProblems)
+	for _, p := range pairs {
+		im.problems = append(im.problems, ImportProblem{p.Line, "id", p.ID, fmt.Sprintf(
+			"is new, but has the customer, price and start of %q, which the file leaves out: restore the id if a spreadsheet "+
+				"has changed it, or pass --allow-lookalikes if the customer is to pay for both", p.Other)})
+	}
+	return err
+}
+
+// differences names the columns in which two terms differ.
+func differences(a, b *billing.Terms) (names []string) {
+	for _, c := range termsColumns {
+		if !fieldOf(a, c).Equal(fieldOf(b, c)) {
+			names = append(names, c.name)
+		}
+	}
+	return names
+}
+
+func fieldOf(t *billing.Terms, c column) reflect.Value {
+	return reflect.ValueOf(t).Elem().FieldByIndex(c.field)
+}
+
+// valueOf writes a column as a clean file would.
+func valueOf(t *billing.Terms, name string) string {
+	if name == "amount" {
+		return t.Currency.Decimal(t.Amount)
+	}
+	for _, c := range termsColumns {
+		if c.name == name {
+			return fmt.Sprint(fieldOf(t, c).Interface())
+		}
+	}
+	return ""
+}

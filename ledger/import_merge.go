@@ -1,0 +1,73 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+var errEditedMeanwhile = errors.New("a subscription of the file was added or edited while it was read, so nothing was imported: import it again")
+
+// analyzeFrom is how many rows make an import large. Until autovacuum came by, the next run would be
+// planned for the book as it was.
+const analyzeFrom = 10_000
+
+func (im *staging) merge(ctx context.Context) (err error) {
+	r := im.result
+	if err := im.count(ctx); err != nil {
+		return err
+	}
+	names := termsColumns.join(func(c column) string { return `"` + c.name + `"` })
+	// seen makes this a compare-and-set: a cancellation that came after the row was judged is not overwritten.
+	err = im.mergeRows(ctx, r.Changed, `UPDATE subscriptions s SET (`+names+`) = (`+stagedValues+`)
+		FROM imported batch WHERE batch.changes IS NOT NULL AND s.id = batch.id AND s.xmin::text::bigint = batch.seen`)
+	if err != nil {
+		return err
+	}
+	err = im.mergeRows(ctx, r.Added, `INSERT INTO subscriptions (`+names+`) SELECT `+stagedValues+` FROM imported batch WHERE seen = 0 ORDER BY id`)
+	if err == nil && im.DryRun == nil && r.Added+r.Changed >= analyzeFrom {
+		_, err = im.tx.ExecContext(ctx, `ANALYZE subscriptions, accounts`)
+	}
+	return err
+}
+
+// stagedValues turns a row of batch into the units of subscriptions.
+var stagedValues = termsColumns.join(func(c column) string {
+	switch c.name {
+	case "amount":
+		return majorUnits
+	case "discount_percent":
+		return "trim_scale(batch.discount_percent / 100.0)"
+	}
+	return `batch."` + c.name + `"`
+})
+
+func (im *staging) mergeRows(ctx context.Context, want int, statement string) error {
+	if want == 0 {
+		return nil
+	}
+	result, err := im.tx.ExecContext(ctx, statement)
+	if sqlState(err) == "23505" {
+		return errEditedMeanwhile
+	} else if err != nil {
+		return fmt.Errorf("merge: %w", err)
+	}
+	merged, err := result.RowsAffected()
+	if err == nil && merged != int64(want) {
+		return errEditedMeanwhile
+	}
+	return err
+}
+
+func (im *staging) count(ctx context.Context) error {
+	var groups []struct {
+		Added   bool
+		Changes string
+		Count   int
+	}
+	err := im.tx.SelectContext(ctx, &groups, `SELECT seen = 0 AS added, coalesce(changes, '') AS changes, count(*) FROM imported GROUP BY 1, 2`)
+	for _, g := range groups {
+		im.result.count(g.Added, g.Changes, g.Count)
+	}
+	return err
+}
