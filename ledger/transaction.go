@@ -23,7 +23,8 @@ const settings = `SELECT set_config('timezone', 'UTC', true), set_config('jit', 
 
 // byKey makes the planner use the indexes for a batch. The tables of a first run grow faster than
 // their statistics, and a scan for each batch would make the run quadratic.
-const byKey = `set_config('enable_seqscan', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
+const byKey = `set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
 
 // write runs fn in a transaction, once.
 func (l *Ledger) write(ctx context.Context, fn func(*sqlx.Tx) error) error {
