@@ -440,4 +440,80 @@ BEGIN
 END $$;
 CREATE TRIGGER record_deleted AFTER DELETE ON subscriptions FOR EACH ROW EXECUTE FUNCTION subscription_deleted();
 
+------------------------------------------------------------------------------------------------
+-- What `biller reconcile` has read from Stripe, and where that differs from the ledger.
+-- A billing run never touches these tables.
+
+CREATE TABLE reconciliations (
+  id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  run_id     uuid NOT NULL,
+  span       tstzrange NOT NULL, -- on Stripe's clock
+  last_event bigint NOT NULL,    -- the ledger's payments up to this one were looked for
+  at         timestamptz NOT NULL,
+  failure    text                -- if set, the span was not read to its end
+);
+
+-- The charges that carry this ledger's metadata, each as it was last read.
+CREATE TABLE stripe_charges (
+  amount_minor    bigint NOT NULL,
+  refunded_minor  bigint NOT NULL,
+  created_at      timestamptz NOT NULL,
+  read_at         timestamptz NOT NULL DEFAULT now(), -- on the database's clock
+  period_start    date NOT NULL,
+  period_end      date NOT NULL,
+  id              text COLLATE "C" PRIMARY KEY,
+  subscription_id text COLLATE "C" NOT NULL,
+  intent_id       text COLLATE "C",
+  status          text NOT NULL,
+  currency        text NOT NULL
+);
+CREATE INDEX stripe_charges_by_period ON stripe_charges (subscription_id, period_start);
+CREATE INDEX stripe_charges_by_time ON stripe_charges (created_at);
+CREATE INDEX stripe_charges_pending ON stripe_charges (id) WHERE status = 'pending';
+
+-- Every balance transaction of the account. internal/billing.Movement explains each column.
+CREATE TABLE movements (
+  gross_minor     bigint NOT NULL,
+  fee_minor       bigint NOT NULL,
+  charged_minor   bigint NOT NULL,
+  created_at      timestamptz NOT NULL,
+  available_on    date,
+  period_start    date,
+  period_end      date,
+  bank_return     boolean NOT NULL,
+  id              text COLLATE "C" PRIMARY KEY,
+  category        text NOT NULL,
+  currency        text NOT NULL,
+  source_id       text,
+  reason          text,
+  subscription_id text COLLATE "C",
+  customer        text,
+  intent_id       text,
+  charge_id       text COLLATE "C",
+  charged_in      text,
+  CONSTRAINT our_movement_has_a_period CHECK (num_nulls(subscription_id, period_start, period_end, charge_id) IN (0, 4))
+);
+CREATE INDEX movements_by_time ON movements (created_at, id);
+CREATE INDEX movements_against_charges ON movements (charge_id) WHERE charge_id IS NOT NULL AND category <> 'charge';
+
+-- A difference between the ledger and Stripe. It is open while closed_at is null.
+CREATE TABLE exceptions (
+  id              text COLLATE "C" PRIMARY KEY, -- derived from its kind and subject, so the same in every run
+  kind            text NOT NULL,
+  subscription_id text COLLATE "C",
+  period_start    date,
+  amount_minor    bigint NOT NULL,
+  currency        text,
+  charge_id       text COLLATE "C",
+  stripe_ids      text[] NOT NULL, -- all that it concerns, charge_id first
+  detail          text NOT NULL,
+  occurred_at     timestamptz NOT NULL,
+  found_at        timestamptz NOT NULL,
+  closed_at       timestamptz,
+  closed_by       text,            -- null if its cause went away, in which case it can open again
+  reason          text,
+  CONSTRAINT closing_is_explained CHECK ((closed_at IS NULL) = (reason IS NULL))
+);
+CREATE INDEX exceptions_open ON exceptions (occurred_at) WHERE closed_at IS NULL;
+
 -- +goose StatementEnd
