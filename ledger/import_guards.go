@@ -151,7 +151,8 @@ func (im *staging) findLookalikes(ctx context.Context) error {
 // differences names the columns in which two terms differ.
 func differences(a, b *billing.Terms) (names []string) {
 	for _, c := range termsColumns {
-		if !fieldOf(a, c).Equal(fieldOf(b, c)) {
+		// The table holds major units, and 2999 cents are not 2999 yen.
+		if !fieldOf(a, c).Equal(fieldOf(b, c)) || c.name == "amount" && a.Currency != b.Currency {
 			names = append(names, c.name)
 		}
 	}

@@ -17,22 +17,28 @@ func (im *staging) merge(ctx context.Context) (err error) {
 	if err := im.count(ctx); err != nil {
 		return err
 	}
-	names := termsColumns.join(func(c column) string { return `"` + c.name + `"` })
+	assignments := termsColumns.join(func(c column) string {
+		if r.ChangedColumns[c.name] == 0 {
+			return ""
+		}
+		return `"` + c.name + `" = ` + stagedValue(c)
+	})
 	// seen makes this a compare-and-set: a cancellation that came after the row was judged is not overwritten.
-	err = im.mergeRows(ctx, r.Changed, `UPDATE subscriptions s SET (`+names+`) = (`+stagedValues+`)
+	err = im.mergeRows(ctx, r.Changed, `UPDATE subscriptions s SET `+assignments+`
 		FROM imported batch WHERE batch.changes IS NOT NULL AND s.id = batch.id AND s.xmin::text::bigint = batch.seen`)
 	if err != nil {
 		return err
 	}
-	err = im.mergeRows(ctx, r.Added, `INSERT INTO subscriptions (`+names+`) SELECT `+stagedValues+` FROM imported batch WHERE seen = 0 ORDER BY id`)
+	names := termsColumns.join(func(c column) string { return `"` + c.name + `"` })
+	err = im.mergeRows(ctx, r.Added, `INSERT INTO subscriptions (`+names+`) SELECT `+termsColumns.join(stagedValue)+` FROM imported batch WHERE seen = 0 ORDER BY id`)
 	if err == nil && im.DryRun == nil && r.Added+r.Changed >= analyzeFrom {
 		_, err = im.tx.ExecContext(ctx, `ANALYZE subscriptions, accounts`)
 	}
 	return err
 }
 
-// stagedValues turns a row of batch into the units of subscriptions.
-var stagedValues = termsColumns.join(func(c column) string {
+// stagedValue turns a column of batch into the units of subscriptions.
+func stagedValue(c column) string {
 	switch c.name {
 	case "amount":
 		return majorUnits
@@ -40,7 +46,7 @@ var stagedValues = termsColumns.join(func(c column) string {
 		return "trim_scale(batch.discount_percent / 100.0)"
 	}
 	return `batch."` + c.name + `"`
-})
+}
 
 func (im *staging) mergeRows(ctx context.Context, want int, statement string) error {
 	if want == 0 {

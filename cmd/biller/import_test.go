@@ -115,8 +115,10 @@ func TestImportUpdatesOnlyWhatTheFileHas(t *testing.T) {
 	w.Subscribe("a", "currency=jpy", "amount=1000", "quantity=2", "discount_percent=10")
 	w.Subscribe("unlisted")
 	w.OK("import", importFile(t, "id,amount,Notes", "a,¥1500,x")).Says(`amount  "1000" to "1500"`, "Ignored columns: Notes")
+	w.Subscribe("moved", "amount=20")
+	w.OK("import", importFile(t, "id,amount,currency", "moved,2000,jpy"))
 	w.OK("run")
-	w.WantPayments("a 2027-03-01 2700 jpy", "unlisted 2027-03-01 2999 usd")
+	w.WantPayments("a 2027-03-01 2700 jpy", "moved 2027-03-01 2000 jpy", "unlisted 2027-03-01 2999 usd")
 }
 
 func TestImportOfPastDaysNeedsItsFlag(t *testing.T) {

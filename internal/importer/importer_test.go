@@ -177,3 +177,18 @@ func TestAnUpdateIsReadAgainstTheSubscriptionsOwnTerms(t *testing.T) {
 	read(t, "id,amount\n42,2000\n", importer.Options{}, tokyo).wantRefusal(t, "no known subscription", "customer, currency, interval, start")
 	read(t, "id,currency\n0042,usd\n", importer.Options{}, tokyo).wantRefusal(t, "needs the amount")
 }
+
+func FuzzWhatIsAcceptedIsValid(f *testing.F) {
+	f.Add(clean)
+	f.Add("id;amount;start;discount %;interval\n0042;1.234,5e1 $;Mon 03/02/27 9:05 PM +01:00;0,5%;every 2 weeks")
+	f.Add(`{"id":"0042","amount":2.9e1,"start":1795262400,"quantity":"1,000"}`)
+	f.Fuzz(func(t *testing.T, content string) {
+		r := read(t, content, importer.Options{}, monthly)
+		if r.terms == nil && r.problems == nil {
+			t.Error("neither rows nor a refusal")
+		}
+		for _, terms := range r.terms {
+			check(t, terms.Validate())
+		}
+	})
+}
