@@ -82,8 +82,9 @@ var (
 			claimed_by = batch.claimed_by::uuid, last_run = batch.last_run::uuid, barred = string_to_array(batch.barred, ' '),
 			idle = coalesce(accounts.idle + batch.idle::tstzmultirange, accounts.idle, batch.idle::tstzmultirange)
 		FROM %s WHERE accounts.id = batch.account_id`
+	// As a join, the planner takes the batch's common start for a selective filter, and scans all periods for it.
 	updatePeriods = `UPDATE periods SET ` + periodColumns.assignments("subscription_id", "period_start", "period_end") + `
-		FROM %s WHERE periods.subscription_id = batch.subscription_id AND periods.period_start = batch.period_start`
+		FROM %s WHERE periods.ctid = (SELECT ctid FROM periods p WHERE p.subscription_id = batch.subscription_id AND p.period_start = batch.period_start)`
 	updateTerms = `UPDATE subscriptions SET ` + termsColumns.assignments("id", "amount", "discount_percent") + `,
 			amount = ` + majorUnits + `, discount_percent = trim_scale(batch.discount_percent / 100.0)
 		FROM %s WHERE subscriptions.id = batch.id`

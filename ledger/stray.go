@@ -9,9 +9,9 @@ import (
 	"biller/internal/billing"
 )
 
-// periodOfStray selects the period that has a row of strays as its intent.
+// periodOfStray selects the period that has a row of strays as its intent. OFFSET keeps it a look-up by key.
 const periodOfStray = `SELECT FROM periods p
-	WHERE p.subscription_id = strays.subscription_id AND p.period_start = strays.period_start AND p.intent_id = strays.id`
+	WHERE p.subscription_id = strays.subscription_id AND p.period_start = strays.period_start AND p.intent_id = strays.id OFFSET 0`
 
 type sighting struct {
 	ID             string       `db:"id"`
