@@ -132,7 +132,7 @@ func (a *app) importRows(file *importer.File) iter.Seq2[ledger.ImportRow, error]
 				return
 			}
 		}
-		a.progress.report("merging", count, 0)
+		a.progress.report("merging", 0, 0)
 	}
 }
 
