@@ -23,6 +23,8 @@ type Result struct {
 	Standing billing.Standing
 	Balance  money.Minor      // adjustments that wait for a period
 	Periods  []billing.Period // those that the action concerned, as they stand now
+	// Overtaken are those of Periods whose intent had taken money by the time it was to be canceled.
+	Overtaken []billing.Period
 }
 
 // Preview returns what an action would do, and changes nothing.
@@ -59,13 +61,20 @@ func (j *Job) Operate(ctx context.Context, command string, ids []string, action 
 		if err := s.run.Edit(ctx, ids, e.visit, e.history, e.reset, e.apply); err != nil {
 			return err
 		}
-		if results = e.results; len(e.chores) == 0 {
-			return nil
+		results = e.results
+		var err error
+		if len(e.chores) > 0 {
+			err = s.leased(ctx, func(ctx context.Context, s *session) error { return s.finishChores(ctx, e.chores, unreachable) })
 		}
-		err := s.leased(ctx, func(ctx context.Context, s *session) error { return s.finishChores(ctx, e.chores, unreachable) })
 		return cmp.Or(err, e.refresh(ctx, j.Ledger))
 	})
 	return results, err
+}
+
+// Add records new subscriptions, all or none.
+func (j *Job) Add(ctx context.Context, terms ...billing.Terms) error {
+	s := &session{Job: j}
+	return s.record(ctx, purpose{command: "subscription add"}, func(ctx context.Context) error { return s.run.Add(ctx, terms...) })
 }
 
 // connect gives the session a client that can cancel intents, if the key is the ledger's.
@@ -103,8 +112,9 @@ type edit struct {
 
 	results        []Result
 	chores         []string // accounts that have periods to close
+	stale          []string // those, and the accounts whose hold the schema may end with the edit
 	cancelsIntents bool
-	cancelsAll     bool // every such account is a canceled subscription
+	cancelsAll     bool // every account with such an intent is being canceled
 }
 
 func (j *Job) newEdit(action Action) *edit {
@@ -115,18 +125,23 @@ func (j *Job) newEdit(action Action) *edit {
 	return e
 }
 
-func (e *edit) reset() { e.results, e.chores, e.cancelsIntents, e.cancelsAll = nil, nil, false, true }
+func (e *edit) reset() {
+	e.results, e.chores, e.stale, e.cancelsIntents, e.cancelsAll = nil, nil, nil, false, true
+}
 
 func (e *edit) apply(a *billing.Account) error {
+	before := a.Terms
 	periods, err := e.action(a, e.visit.AsOf)
 	if err != nil {
 		return err
 	}
 	e.results = append(e.results, resultOf(a, periods))
 	if cancels := a.HasIntentsToCancel(); cancels || a.Status == billing.Canceled {
-		e.chores = append(e.chores, a.ID)
+		e.chores, e.stale = append(e.chores, a.ID), append(e.stale, a.ID)
 		e.cancelsIntents = e.cancelsIntents || cancels
-		e.cancelsAll = e.cancelsAll && a.Status == billing.Canceled
+		e.cancelsAll = e.cancelsAll && (a.Status == billing.Canceled || a.CancelAt != before.CancelAt)
+	} else if a.Held() && a.Terms != before {
+		e.stale = append(e.stale, a.ID)
 	}
 	return nil
 }
@@ -139,8 +154,11 @@ func resultOf(a *billing.Account, periods []*billing.Period) Result {
 	return r
 }
 
-// refresh reads again the results that Stripe may have had a say in.
+// refresh reads again the results that Stripe or the schema may have had a say in.
 func (e *edit) refresh(ctx context.Context, l *ledger.Ledger) error {
+	if len(e.stale) == 0 {
+		return nil
+	}
 	byID, history := map[string]*Result{}, e.history
 	for i, r := range e.results {
 		byID[r.Terms.ID] = &e.results[i]
@@ -148,12 +166,18 @@ func (e *edit) refresh(ctx context.Context, l *ledger.Ledger) error {
 			history = min(history, p.Start)
 		}
 	}
-	return l.Preview(ctx, e.chores, e.visit, history, func(a *billing.Account) error {
-		var periods []*billing.Period
-		for _, p := range byID[a.ID].Periods {
-			periods = append(periods, cmp.Or(a.Period(p.Start), &p))
+	return l.Preview(ctx, e.stale, e.visit, history, func(a *billing.Account) error {
+		fresh := resultOf(a, nil)
+		for _, was := range byID[a.ID].Periods {
+			p := *cmp.Or(a.Period(was.Start), &was)
+			fresh.Periods = append(fresh.Periods, p)
+			if p.IntentID != "" && p.IntentID == was.IntentID && !tookMoney(was) && tookMoney(p) {
+				fresh.Overtaken = append(fresh.Overtaken, p)
+			}
 		}
-		*byID[a.ID] = resultOf(a, periods)
+		*byID[a.ID] = fresh
 		return nil
 	})
 }
+
+func tookMoney(p billing.Period) bool { return p.State == billing.Paid || p.State == billing.Pending }

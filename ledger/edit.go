@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,8 +15,8 @@ import (
 // editPage is small enough that the transaction is never idle for long.
 const editPage = 500
 
-// Edit applies an action to accounts, all or none. Their periods that end after historySince are
-// loaded too. begin is called before each attempt, of which there can be several.
+// Edit applies an action to accounts, all or none. Their periods since the oldest debt, and those that
+// end after historySince, are loaded too. begin is called before each attempt, of which there can be several.
 //
 // It does not wait for a run that has claimed one of them: the account's version moves on, so that
 // run's next commit is dropped, and it starts again from what the edit left.
@@ -56,7 +57,11 @@ func (l *Ledger) Preview(ctx context.Context, ids []string, visit *billing.Visit
 }
 
 func (l *Ledger) act(tx *sqlx.Tx, sortedIDs []string, visit *billing.Visit, historySince billing.Date, action func(*billing.Account) error) ([]*Account, error) {
-	accounts, err := loadAccounts(tx, historySince, `WHERE a.id = ANY ($1) ORDER BY a.id`, pq.StringArray(sortedIDs))
+	var oldestDebt billing.Date
+	if err := tx.Get(&oldestDebt, `SELECT min(period_start) FROM periods WHERE subscription_id = ANY ($1) AND closed_at IS NULL`, pq.StringArray(sortedIDs)); err != nil {
+		return nil, err
+	}
+	accounts, err := loadAccounts(tx, min(historySince, cmp.Or(oldestDebt, historySince)), `WHERE a.id = ANY ($1) ORDER BY a.id`, pq.StringArray(sortedIDs))
 	if err != nil {
 		return nil, err
 	}
@@ -74,10 +79,14 @@ func (l *Ledger) act(tx *sqlx.Tx, sortedIDs []string, visit *billing.Visit, hist
 	return accounts, nil
 }
 
-// Add inserts a subscription.
-func (r *Run) Add(ctx context.Context, terms billing.Terms) error {
-	err := r.commit(ctx, func(tx *sqlx.Tx) error {
-		batch, args := termsColumns.batch([]*billing.Terms{&terms})
+// Add inserts subscriptions, all or none.
+func (r *Run) Add(ctx context.Context, terms ...billing.Terms) error {
+	rows := make([]*billing.Terms, len(terms))
+	for i := range terms {
+		rows[i] = &terms[i]
+	}
+	return refuseIfInvalid(r.commit(ctx, func(tx *sqlx.Tx) error {
+		batch, args := termsColumns.batch(rows)
 		names := termsColumns.join(func(c column) string { return `"` + c.name + `"` })
 		values := termsColumns.join(func(c column) string {
 			switch c.name {
@@ -89,12 +98,30 @@ func (r *Run) Add(ctx context.Context, terms billing.Terms) error {
 			return `"` + c.name + `"`
 		})
 		_, err := tx.Exec(`INSERT INTO subscriptions (`+names+`) SELECT `+values+` FROM `+batch, args...)
+		if sqlState(err) == "23505" {
+			return billing.Refuse("there is a subscription with that ID already: use `biller subscription change`")
+		}
 		return err
+	}))
+}
+
+// CheckNew refuses an ID that a subscription has already.
+func (l *Ledger) CheckNew(ctx context.Context, ids []string) error {
+	return l.read(ctx, func(tx *sqlx.Tx) error {
+		var taken []string
+		if err := tx.Select(&taken, `SELECT id FROM subscriptions WHERE id = ANY ($1::text[]) LIMIT 1`, pq.StringArray(ids)); err != nil || len(taken) == 0 {
+			return err
+		}
+		return billing.Refuse("there is a subscription %q already: use `biller subscription change`", taken[0])
 	})
-	if sqlState(err) == "23505" {
-		return billing.Refuse("there is a subscription %q already: use `biller subscription change`", terms.ID)
-	}
-	return refuseIfInvalid(err)
+}
+
+// Held returns the subscriptions that are held for a reason.
+func (l *Ledger) Held(ctx context.Context, reason billing.HoldReason) (ids []string, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		return tx.Select(&ids, `SELECT id FROM accounts WHERE hold = $1 ORDER BY id`, string(reason))
+	})
+	return ids, err
 }
 
 // refuseIfInvalid passes on what the schema says of terms that it will not take.

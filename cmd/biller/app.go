@@ -33,6 +33,7 @@ func (a *app) commands() []*cobra.Command {
 		a.runCommand(),
 		a.haltCommand(),
 		a.resumeCommand(),
+		a.subscriptionCommand(),
 	}
 }
 

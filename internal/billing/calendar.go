@@ -1,9 +1,20 @@
 package billing
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // FirstBilledDay is the day before which biller charges for nothing.
 func (t *Terms) FirstBilledDay() Date { return max(t.Start, t.TrialEnd, t.NextBillingDate) }
+
+// BillsPast reports whether billing on these terms would begin over a day ago, on days that another
+// system may have billed.
+func (t *Terms) BillsPast(now time.Time) bool {
+	first := t.FirstBilledDay()
+	zone, err := Zone(t.Timezone)
+	return err == nil && first < DateOf(now, zone)-1 && (t.CancelAt == 0 || first < t.CancelAt)
+}
 
 // Cycle is the whole interval [from, to) that holds d.
 func (t *Terms) Cycle(d Date) (from, to Date) { return t.cycleFrom(t.anchor(), d) }

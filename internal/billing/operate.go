@@ -3,53 +3,14 @@ package billing
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"biller/internal/money"
 )
 
-// These are the operators' actions. Each changes the account in a visit ToEdit, or returns an
-// error that says why it cannot be done. A day of 0 stands for the oldest period that is owed.
-
-// Change puts the account on new terms, for the periods opened from now on. With prorate, the
-// difference for the days that are already billed and not yet over goes on the next period.
-// The period that holds today must be loaded.
-func (a *Account) Change(terms Terms, prorate bool, now time.Time) error {
-	if err := terms.Validate(); err != nil {
-		return err
-	}
-	if terms.Currency != a.Currency && (a.BilledThrough != 0 || a.LastAdjustment != 0) {
-		return errors.New("the currency of a billed subscription cannot change: cancel it and add another")
-	}
-	if prorate {
-		today := DateOf(now, a.zone)
-		for _, p := range a.Periods {
-			if from := max(today, p.Start); from < p.End && p.Base > 0 && p.State != Skipped && p.State != Voided && p.State != Waived {
-				description := fmt.Sprintf("Change of terms for %s to %s", from, p.End-1)
-				a.adjust(Proration, prorated(&a.Terms, &terms, p.Start, from, p.End), description, now)
-			}
-		}
-	}
-	a.Terms = terms
-	a.zone, _ = Zone(terms.Timezone)
-	return nil
-}
-
-// prorated is what the days [from, to) of the period that began on start cost more on the new terms.
-func prorated(old, changed *Terms, start, from, to Date) money.Minor {
-	cost := func(t *Terms) (net money.Minor, days int64) {
-		begin, end := t.Cycle(from)
-		price := t.Amount * money.Minor(t.Quantity)
-		return price - t.Currency.Share(price, int64(t.discountOn(start)), int64(Whole)), int64(end - begin)
-	}
-	was, oldDays := cost(old)
-	is, newDays := cost(changed)
-	left := int64(to - from)
-	if oldDays == newDays {
-		return old.Currency.Share(is-was, left, newDays)
-	}
-	return old.Currency.Share(is, left, newDays) - old.Currency.Share(was, left, oldDays)
-}
+// These are the operators' actions on what is owed. Each changes the account in a visit ToEdit, or returns
+// an error that says why it cannot be done. A period is named by any of its days; 0 is the oldest that is owed.
 
 // Adjust puts a one-off charge, or if negative a credit, on the next period.
 func (a *Account) Adjust(amount money.Minor, description string, now time.Time) error {
@@ -58,24 +19,34 @@ func (a *Account) Adjust(amount money.Minor, description string, now time.Time) 
 		return errors.New("an adjustment of zero changes nothing")
 	case max(amount, -amount) > a.Currency.Maximum():
 		return fmt.Errorf("%s is more than Stripe takes in one payment", a.Currency.Format(amount))
-	case a.nextBeginning().IsZero():
-		return errors.New("it has ended, so no period would take the adjustment")
+	case !isPlainText(description):
+		return errors.New("the description " + mustBePlainText)
+	case !a.hasNextPeriod():
+		return errNoNextPeriod
 	}
 	a.adjust(OneOff, amount, description, now)
 	return nil
 }
 
+var errNoNextPeriod = errors.New("it has no further period to put the amount on")
+
+func (a *Account) hasNextPeriod() bool { return a.Status != Canceled && !a.nextBeginning().IsZero() }
+
 // Retry makes a declined or returned period due at once, with any payment method.
-func (a *Account) Retry(start Date, now time.Time) (*Period, error) {
-	p, err := a.request("retry", start, now)
+func (a *Account) Retry(on Date, now time.Time) (*Period, error) {
+	p, err := a.request("retry", on, now)
 	if err != nil {
 		return nil, err
 	}
-	if a.Hold == HoldRejected {
+	switch {
+	case a.Status == Canceled || p.Closing.Closed():
+		return nil, fmt.Errorf("the period from %s is no longer to be collected", p.Start)
+	case p.State != Returned && p != a.head():
+		return nil, fmt.Errorf("the period from %s has to be paid or closed first", a.head().Start)
+	case a.Hold == HoldRejected:
 		a.lift("an operator asked for a retry", now)
-	}
-	if a.Held() {
-		return nil, fmt.Errorf("it is held (%s): use `biller subscription release`", a.HoldDetail)
+	case a.Held():
+		return nil, fmt.Errorf("it is held (%s): %s", a.HoldDetail, a.Hold.Remedy(a.ID))
 	}
 	if p.State == Returned {
 		a.replace(p, p.Base, p.Discount, now)
@@ -87,8 +58,8 @@ func (a *Account) Retry(start Date, now time.Time) (*Period, error) {
 }
 
 // Reprice corrects a period that is not paid: to today's terms, or to amount before adjustments.
-func (a *Account) Reprice(start Date, amount *money.Minor, now time.Time) (*Period, error) {
-	p, err := a.request("reprice", start, now)
+func (a *Account) Reprice(on Date, amount *money.Minor, now time.Time) (*Period, error) {
+	p, err := a.request("reprice", on, now)
 	if err != nil {
 		return nil, err
 	}
@@ -99,6 +70,8 @@ func (a *Account) Reprice(start Date, amount *money.Minor, now time.Time) (*Peri
 	switch {
 	case p.State == Returned:
 		return nil, errors.New("its debit was returned, and a new price would charge it again: retry, waive or mark it paid")
+	case amount == nil && len(a.prorationsOf(p.Start, p.End)) > 0:
+		return nil, errors.New("a change was prorated for this period, and today's terms would count it twice: give the amount")
 	case base < 0 || base-discount+p.Adjustments > p.Currency.Maximum():
 		return nil, fmt.Errorf("%s is not an amount that Stripe takes", p.Currency.Format(base-discount))
 	case a.Hold == HoldRejected:
@@ -109,8 +82,8 @@ func (a *Account) Reprice(start Date, amount *money.Minor, now time.Time) (*Peri
 }
 
 // Forgive closes a period as Waived or PaidElsewhere.
-func (a *Account) Forgive(start Date, as State, now time.Time) (*Period, error) {
-	p, err := a.request(string(as), start, now)
+func (a *Account) Forgive(on Date, as State, now time.Time) (*Period, error) {
+	p, err := a.request(string(as), on, now)
 	if err != nil {
 		return nil, err
 	}
@@ -119,25 +92,25 @@ func (a *Account) Forgive(start Date, as State, now time.Time) (*Period, error) 
 }
 
 // request finds the period that an operator means, and records what they asked for.
-func (a *Account) request(what string, start Date, now time.Time) (*Period, error) {
-	p := a.owed(start)
+func (a *Account) request(what string, on Date, now time.Time) (*Period, error) {
+	p := a.owed(on)
 	// A period that has begun can be acted on before a run has opened it.
-	for p == nil && a.due(a.nextBeginning()) && (start == 0 || a.Frontier() <= start) {
+	for p == nil && a.due(a.nextBeginning()) && (on == 0 || a.Frontier() <= on) {
 		next := a.upcoming()
-		if start != 0 && next.Start != start && !next.State.Closed() {
+		if next.State == Open && on >= next.End {
 			return nil, fmt.Errorf("the period from %s has to be billed or closed first", next.Start)
 		}
-		if what == "retry" && !next.State.Closed() {
-			return nil, errors.New("it has not been tried yet: the next run will")
+		if next.State == Open && what == "retry" {
+			return nil, fmt.Errorf("the period from %s has not been tried yet", next.Start)
 		}
 		a.add(next, now)
-		p = a.owed(start)
+		p = a.owed(on)
 	}
 	switch {
-	case p == nil && start == 0:
+	case p == nil && on == 0:
 		return nil, errors.New("it owes nothing")
 	case p == nil:
-		return nil, fmt.Errorf("it owes nothing for a period that begins on %s", start)
+		return nil, fmt.Errorf("it owes nothing for %s", on)
 	case p.State == Pending:
 		return nil, fmt.Errorf("a bank debit for the period from %s is under way, and cannot be called back", p.Start)
 	}
@@ -145,18 +118,18 @@ func (a *Account) request(what string, start Date, now time.Time) (*Period, erro
 	return p, nil
 }
 
-func (a *Account) owed(start Date) *Period {
-	var pending *Period
+func (a *Account) owed(on Date) *Period {
 	for _, p := range a.Periods {
-		switch {
-		case p.State.Closed() || start != 0 && p.Start != start:
-		case p.State != Pending:
+		if !p.State.Closed() && (on == 0 || p.Start <= on && on < p.End) {
 			return p
-		case pending == nil:
-			pending = p
 		}
 	}
-	return pending
+	return nil
+}
+
+// Owed returns the periods that have been opened and not closed, oldest first.
+func (a *Account) Owed() []*Period {
+	return slices.DeleteFunc(slices.Clone(a.Periods), func(p *Period) bool { return p.State.Closed() })
 }
 
 // Defer holds the account until an operator releases it.
@@ -169,27 +142,33 @@ func (a *Account) Release(skip bool, now time.Time) ([]*Period, error) {
 		return nil, errors.New("it is not held")
 	}
 	a.lift("released by an operator", now)
-	const note = "skipped on release of a hold"
-	var skipped []*Period
-	for _, p := range a.Periods {
-		if skip && p.State == Open {
-			p.Note, skipped = note, append(skipped, p)
+	held := a.collectable()
+	if skip {
+		for _, p := range held {
+			p.Note = skippedOnRelease
 			a.closeAs(p, Skipped, now)
 		}
 	}
-	for a.due(a.nextBeginning()) {
+	for a.due(a.nextBeginning()) && a.Status != Canceled {
 		p := a.upcoming()
 		if p.State == Open && skip {
-			p.State, p.Note, skipped = Skipped, note, append(skipped, p)
+			p.State, p.Note, held = Skipped, skippedOnRelease, append(held, p)
 		} else if p.State == Open {
 			a.acceptPrice(p)
 		}
 		a.add(p, now)
 	}
 	if skip {
-		return skipped, nil
+		return held, nil
 	}
-	return a.sendable(), nil
+	return a.collectable(), nil
+}
+
+const skippedOnRelease = "skipped on release of a hold"
+
+// collectable is the periods that runs will go on trying to charge.
+func (a *Account) collectable() []*Period {
+	return slices.DeleteFunc(a.Owed(), func(p *Period) bool { return !p.blocks() || p.Closing.Closed() || a.Status == Canceled })
 }
 
 // Return makes a paid period owed again because the bank took the money back, and reports whether

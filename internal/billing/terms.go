@@ -104,14 +104,13 @@ func (e *FieldError) Error() string { return e.Column + " " + e.Problem }
 func (t *Terms) Validate() error {
 	_, currencyErr := money.ParseCurrency(string(t.Currency))
 	_, zoneErr := Zone(t.Timezone)
-	const plainText = "must be at most 255 characters, with no control character and no space at either end"
 	const inRange = "must be between 1970 and 9999"
 	for _, rule := range [...]struct {
 		holds           bool
 		column, problem string
 	}{
 		{t.ID != "", "id", "is required"},
-		{isPlainText(t.ID), "id", plainText},
+		{isPlainText(t.ID), "id", mustBePlainText},
 		{t.Customer != "", "customer", "is required"},
 		{isStripeID(t.Customer), "customer", "must be a Stripe ID such as cus_NffrFeUfNV2Hib"},
 		{isStripeID(t.PaymentMethod), "payment_method", "must be a Stripe ID such as pm_1MqLiJLkdIwHu7ix, or blank"},
@@ -133,7 +132,7 @@ func (t *Terms) Validate() error {
 		{zoneErr == nil, "timezone", "must be an IANA time zone such as Europe/Paris"},
 		{t.Discount >= 0 && t.Discount <= Whole, "discount_percent", "must be between 0 and 100"},
 		{t.Status == Active || t.Status == Paused || t.Status == Canceled, "status", "must be active, paused or canceled"},
-		{isPlainText(t.Plan), "plan", plainText},
+		{isPlainText(t.Plan), "plan", mustBePlainText},
 	} {
 		if !rule.holds {
 			return &FieldError{rule.column, rule.problem}
@@ -143,6 +142,8 @@ func (t *Terms) Validate() error {
 }
 
 func isInRange(d Date) bool { return d == 0 || d >= firstDate && d <= lastDate }
+
+const mustBePlainText = "must be at most 255 characters, with no control character and no space at either end"
 
 func isPlainText(s string) bool {
 	return utf8.ValidString(s) && utf8.RuneCountInString(s) <= MaxTextLength &&

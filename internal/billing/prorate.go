@@ -1,0 +1,91 @@
+package billing
+
+import (
+	"fmt"
+	"math/big"
+	"time"
+
+	"biller/internal/money"
+)
+
+// prorate adjusts for the days from today that have been billed: what they cost on the new terms, less
+// what was billed for them. Taking the old terms for that would credit a price that nobody paid, where
+// it was set after the period opened.
+func (a *Account) prorate(changed *Terms, now time.Time) error {
+	today := DateOf(now, a.zone)
+	start, end, billed := a.billedFor(today)
+	if billed == nil {
+		return nil
+	}
+	rate := changed.dailyRate(start, today)
+	if rate.Cmp(a.dailyRate(start, today)) == 0 {
+		return nil
+	}
+	difference := rate.Sub(rate, billed)
+	amount := roundHalfUp(difference.Mul(difference, big.NewRat(int64(end-today), 1)), a.Currency)
+	switch {
+	case amount != 0 && !a.hasNextPeriod():
+		return errNoNextPeriod
+	case max(amount, -amount) > a.Currency.Maximum():
+		return fmt.Errorf("the difference for the days until %s is more than Stripe takes in one payment", end)
+	}
+	a.adjust(Proration, amount, fmt.Sprintf("Change of terms for %s to %s", today, end-1), now)
+	return nil
+}
+
+// billedFor finds the billed days [start, end) that today is among, and what each of those left has
+// been billed at. The rate is nil if today has not been billed.
+func (a *Account) billedFor(today Date) (start, end Date, rate *big.Rat) {
+	for _, p := range a.Periods {
+		if today < p.Start || today >= p.End || p.Quantity == 0 {
+			continue
+		}
+		if p.State == Skipped || p.State == Voided || p.State == Waived || p.Closing == Waived {
+			return 0, 0, nil
+		}
+		rate = perDay(p.Base-p.Discount, p.Start, p.End)
+		for _, earlier := range a.prorationsOf(p.Start, p.End) {
+			rate.Add(rate, perDay(earlier.Amount, DateOf(earlier.At, a.zone), p.End))
+		}
+		return p.Start, p.End, rate
+	}
+	if today >= max(a.Start, a.TrialEnd) && today < a.NextBillingDate {
+		// Another system billed it, and the terms are all that is known of the price.
+		start, _ = a.Cycle(today)
+		return start, a.NextBillingDate, a.dailyRate(start, today)
+	}
+	return 0, 0, nil
+}
+
+// prorationsOf returns the prorations that were made during the days [start, end).
+func (a *Account) prorationsOf(start, end Date) []*Adjustment {
+	var made []*Adjustment
+	for _, adjustment := range a.Adjustments {
+		if on := DateOf(adjustment.At, a.zone); adjustment.Kind == Proration && start <= on && on < end {
+			made = append(made, adjustment)
+		}
+	}
+	return made
+}
+
+// dailyRate is the price of a day of the cycle that holds today, in a period that began on start.
+func (t *Terms) dailyRate(start, today Date) *big.Rat {
+	from, to := t.Cycle(today)
+	price := t.Amount * money.Minor(t.Quantity)
+	return perDay(price-t.Currency.Share(price, int64(t.discountOn(start)), int64(Whole)), from, to)
+}
+
+func perDay(amount money.Minor, from, to Date) *big.Rat {
+	return big.NewRat(int64(amount), int64(to-from))
+}
+
+// roundHalfUp rounds away from zero, to what Stripe can charge. Beyond any price, it saturates.
+func roundHalfUp(exact *big.Rat, c money.Currency) money.Minor {
+	steps := new(big.Rat).Quo(exact, big.NewRat(int64(c.Step()), 1))
+	steps.Add(steps, big.NewRat(int64(exact.Sign()), 2))
+	whole := new(big.Int).Quo(steps.Num(), steps.Denom())
+	if whole.CmpAbs(big.NewInt(int64(MaxPrice))) > 0 {
+		return MaxPrice * money.Minor(exact.Sign())
+	}
+	return money.Minor(whole.Int64()) * c.Step()
+}
