@@ -5,11 +5,12 @@
 package stripeclient
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -171,12 +172,12 @@ func (c *Client) roundTrip(call *call) *Failure {
 	}
 	request, err := c.backend.NewRequest(call.endpoint.method, path, string(c.config.Key), "application/x-www-form-urlencoded", &params)
 	if err == nil {
-		var buffer *bytes.Buffer
 		if body != "" {
-			// With a length the request is not chunked, which not every proxy takes.
-			buffer, request.ContentLength = bytes.NewBufferString(body), int64(len(body))
+			// stripe-go would send it chunked, which not every proxy takes, and in a packet of its own.
+			request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }
+			request.Body, request.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
 		}
-		err = c.backend.Do(request, buffer, call.reply)
+		err = c.backend.Do(request, nil, call.reply)
 	}
 	if err == nil && call.last.status/100 == 2 && call.reply.valid() {
 		return nil
