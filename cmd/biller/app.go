@@ -28,6 +28,7 @@ type app struct {
 
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
+		a.demoCommand(),
 		a.migrateCommand(),
 		a.importCommand(),
 		a.runCommand(),
