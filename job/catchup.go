@@ -18,7 +18,7 @@ const (
 // catchUp lists the intents made since the ledger's cursor, and remembers those of ours that the
 // ledger does not have. A restore winds the cursor back over exactly what it lost.
 func (s *session) catchUp(ctx context.Context) error {
-	state, err := s.Ledger.State(ctx)
+	state, err := s.run.State(ctx)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func (r *run) planAndCollect(ctx context.Context, ids []string) error {
 		return err
 	}
 	limit := min(r.limit, r.collecting.Allowance.Periods())
-	plan, err := r.Ledger.Plan(ctx, ids, r.collecting, limit)
+	plan, err := r.run.Plan(ctx, ids, r.collecting, limit)
 	if err != nil {
 		return fmt.Errorf("plan: %w", causeOr(ctx, err))
 	}

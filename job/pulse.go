@@ -58,7 +58,7 @@ func (s *session) startPulse(ctx, beating context.Context) error {
 		}
 		return nil
 	})
-	if runs > 1 && s.stripe != nil && s.Stripe.EndpointRate() > 0 {
+	if runs > 1 && s.stripe != nil {
 		return sleep(ctx, pulseEvery+100*time.Millisecond) // until the others have made room
 	}
 	return nil

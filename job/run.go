@@ -79,10 +79,20 @@ func (r *run) bill(ctx context.Context) error {
 	if err := r.catchUp(ctx); err != nil {
 		return fmt.Errorf("catch up with Stripe: %w", err)
 	}
-	if _, err := r.recover(ctx, r.charging.Err() != nil); err != nil {
+	if _, err := r.recover(ctx, false); err != nil {
 		return fmt.Errorf("recover unknown outcomes: %w", err)
 	}
 	r.keepUp(ctx)
+	err := r.charge()
+	if halted := (*ledger.HaltedError)(nil); errors.As(context.Cause(r.charging), &halted) && halted.Cause == ledger.ByLostRows {
+		// Whatever is left for the run after `resume` to adopt would halt billing a second time.
+		_, lookErr := r.recover(ctx, true)
+		return errors.Join(halted, lookErr)
+	}
+	return err
+}
+
+func (r *run) charge() error {
 	if err := r.planAndCollect(r.charging, r.among); err != nil {
 		return err
 	}
@@ -122,7 +132,7 @@ func (j *Job) DryRun(ctx context.Context, scope Scope) (*billing.Plan, error) {
 // conclude turns how the run went into what should be done next.
 func (r *run) conclude(err error) error {
 	r.leftovers.tally(r.Summary)
-	ctx, cancel := context.WithTimeout(r.recording, 2*time.Second)
+	ctx, cancel := r.closing(err)
 	defer cancel()
 	if errors.Is(err, stripeclient.ErrRunCap) {
 		_, haltErr := r.Ledger.Halt(ctx, ledger.ByRunCap, err.Error()+". That means a fault in biller: compare `biller run --dry-run` with `biller events`")

@@ -111,17 +111,25 @@ func (s *session) record(ctx context.Context, p purpose, work func(context.Conte
 
 	err = Safely(func() error { return work(ctx) })
 
-	// The database has had its time to come back, so this is tried only briefly.
-	brief, cancel := context.WithTimeout(s.recording, 2*time.Second)
+	closing, cancel := s.closing(err)
 	defer cancel()
 	summary, finishErr := json.Marshal(p.summary)
 	if finishErr == nil {
-		finishErr = s.run.Finish(brief, OutcomeOf(err), err, summary)
+		finishErr = s.run.Finish(closing, OutcomeOf(err), err, summary)
 	}
 	if err == nil && finishErr != nil {
 		return fmt.Errorf("record the end of the run: %w", finishErr)
 	}
 	return err
+}
+
+// closing is the context of a session's last words to the ledger. They are brief after an outage,
+// since the database has had its time to come back.
+func (s *session) closing(err error) (context.Context, context.CancelFunc) {
+	if OutcomeOf(err) == ledger.Unfinished && !errors.Is(err, stripeclient.ErrRunCap) {
+		return context.WithTimeout(s.recording, 2*time.Second)
+	}
+	return context.WithCancel(s.recording)
 }
 
 // leased runs work as one of the live runs.
@@ -143,6 +151,8 @@ func (s *session) leased(ctx context.Context, work func(context.Context, *sessio
 		defer end()
 		context.AfterFunc(inFlight, s.stripe.Abort)
 	}
+	// The requests in flight can take a while to end, and whoever is watching should know why.
+	defer context.AfterFunc(s.charging, func() { s.log.Warn("sending nothing more", "why", context.Cause(s.charging)) })()
 	if err := s.startPulse(ctx, beating); err != nil {
 		return err
 	}

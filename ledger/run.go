@@ -47,17 +47,15 @@ const (
 // Start records a run, with the ledger's author and reason. scope is empty if it covers the whole book.
 func (l *Ledger) Start(ctx context.Context, command, scope string) (*Run, error) {
 	r := &Run{Ledger: l, ID: uuid.NewString(), Observe: func(billing.Event) {}}
-	err := persist(ctx, func() error {
-		return l.write(ctx, func(tx *sqlx.Tx) error {
-			return tx.Get(&r.storm.window, `
-				WITH run AS (
-					INSERT INTO runs (id, command, scope, author, reason, started_at)
-					VALUES ($1, $2, nullif($3, ''), $4, nullif($5, ''), biller_now()) ON CONFLICT DO NOTHING
-				), clock AS (
-					UPDATE ledger SET rehearsal_clock = CASE WHEN $6 THEN biller_now() END WHERE $6 OR rehearsal_clock IS NOT NULL
-				)
-				SELECT first_attempts FROM ledger`, r.ID, command, scope, l.Author, l.Reason, l.Rehearsal)
-		})
+	err := l.insist(ctx, func(tx *sqlx.Tx) error {
+		return tx.Get(&r.storm.window, `
+			WITH run AS (
+				INSERT INTO runs (id, command, scope, author, reason, started_at)
+				VALUES ($1, $2, nullif($3, ''), $4, nullif($5, ''), biller_now()) ON CONFLICT DO NOTHING
+			), clock AS (
+				UPDATE ledger SET rehearsal_clock = CASE WHEN $6 THEN biller_now() END WHERE $6 OR rehearsal_clock IS NOT NULL
+			)
+			SELECT first_attempts FROM ledger`, r.ID, command, scope, l.Author, l.Reason, l.Rehearsal)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("record the run: %w", err)
@@ -73,7 +71,8 @@ func (r *Run) Finish(ctx context.Context, outcome Outcome, failure error, summar
 	}
 	return r.commit(ctx, func(tx *sqlx.Tx) error {
 		_, err := tx.Exec(`
-			WITH released AS (DELETE FROM leases WHERE run_id = $1 OR expires_at < now() - interval '1 day')
+			WITH released AS (
+				DELETE FROM leases WHERE run_id = $1 OR run_id IN (SELECT run_id FROM leases WHERE expires_at < now() - interval '1 day' FOR UPDATE SKIP LOCKED))
 			UPDATE runs SET finished_at = biller_now(), outcome = $2, error = nullif($3, ''), summary = nullif($4, '')::jsonb WHERE id = $1`,
 			r.ID, outcome, message, string(summary))
 		return err
@@ -130,6 +129,15 @@ func (r *Run) advance(tx *sqlx.Tx) (stored int64, err error) {
 		return 0, ErrWentBack
 	}
 	return stored, err
+}
+
+// Plan is Ledger.Plan for a run, which waits for a database that has gone away.
+func (r *Run) Plan(ctx context.Context, ids []string, visit *billing.Visit, limit int) (plan *billing.Plan, err error) {
+	err = persist(ctx, func() (err error) {
+		plan, err = r.Ledger.Plan(ctx, ids, visit, limit)
+		return err
+	})
+	return plan, err
 }
 
 // query is read, repeated until the database answers.

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"time"
@@ -16,10 +17,12 @@ import (
 )
 
 // settings are local to each transaction, as a pooler requires. A commit that the server has not
-// made durable would let money move that a crash then forgets.
+// made durable would let money move that a crash then forgets. And lib/pq begins READ WRITE, which
+// would go on billing from a database that has been made read-only in order to move it.
 const settings = `SELECT set_config('timezone', 'UTC', true), set_config('jit', 'off', true),
 	set_config('biller.now', $1, true), set_config('biller.author', $2, true), set_config('biller.reason', $3, true),
-	CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
+	CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END,
+	CASE WHEN current_setting('default_transaction_read_only') = 'on' THEN set_config('transaction_read_only', 'on', true) END`
 
 // byKey makes the planner use the indexes for a batch. The tables of a first run grow faster than
 // their statistics, and a scan for each batch would make the run quadratic.
@@ -31,6 +34,11 @@ func (l *Ledger) write(ctx context.Context, fn func(*sqlx.Tx) error) error {
 	return l.transact(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}, fn)
 }
 
+// insist is write for a change that does no harm if it is made twice. It reconnects if need be.
+func (l *Ledger) insist(ctx context.Context, fn func(*sqlx.Tx) error) error {
+	return persist(ctx, func() error { return l.write(ctx, fn) })
+}
+
 // read runs fn on one snapshot, once. It works on a replica, and for a role that may only read.
 func (l *Ledger) read(ctx context.Context, fn func(*sqlx.Tx) error) error {
 	return l.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, fn)
@@ -38,15 +46,17 @@ func (l *Ledger) read(ctx context.Context, fn func(*sqlx.Tx) error) error {
 
 func (l *Ledger) transact(ctx context.Context, options *sql.TxOptions, fn func(*sqlx.Tx) error) error {
 	tx, err := l.db.BeginTxx(ctx, options)
-	if err != nil {
+	if sqlState(err) == "0A000" {
+		return fmt.Errorf("the database is a read-only standby: %w", err)
+	} else if err != nil {
 		return refuseIfWrong(err)
 	}
 	defer func() { _ = tx.Rollback() }()
 	if _, err := tx.Exec(settings, l.Now().UTC().Format(time.RFC3339Nano), l.Author, l.Reason); err != nil {
 		return err
 	}
-	if err := fn(tx); err != nil {
-		return refuseIfWrong(err)
+	if err := fn(tx); err != nil || options.ReadOnly {
+		return refuseIfWrong(err) // what has been read is good, whatever becomes of the connection
 	}
 	return tx.Commit()
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -31,12 +32,13 @@ type Client struct {
 	http    *http.Transport
 	pacer   *pacer
 	cap     runCap
+	secrets *regexp.Regexp
 
 	// Gate, if set, is asked before each try of a request that changes anything, after all waiting.
 	Gate func(context.Context) error
 
-	// Requests in flight outlive their caller's context, so that a run which is told to stop still
-	// learns what became of them. Abort ends them.
+	// Requests that change anything outlive their caller's context, so that a run which is told to
+	// stop still learns what became of them. Abort ends them.
 	inFlight context.Context
 	Abort    context.CancelFunc
 
@@ -48,7 +50,7 @@ func New(config Config, access Access) (*Client, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, http: newTransport(config), pacer: newPacer(config)}
+	c := &Client{config: config, http: newTransport(config), pacer: newPacer(config), secrets: secretsBeside(config.Key)}
 	c.inFlight, c.Abort = context.WithCancel(context.Background())
 	// A backend of our own, since the library's defaults are globals, retry by themselves and log secrets.
 	c.backend = stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
@@ -144,9 +146,12 @@ func (c *Client) try(ctx context.Context, call *call) error {
 
 	call.tries++
 	c.requests.Add(1)
-	failure := c.roundTrip(call)
+	failure := c.roundTrip(ctx, call)
 	if failure == nil {
 		return lane.breaker.tryEnded(nil)
+	}
+	if call.endpoint.method == http.MethodGet && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	if failure.throttled() {
 		c.pacer.throttled()
@@ -158,8 +163,11 @@ func (c *Client) try(ctx context.Context, call *call) error {
 	return lane.breaker.tryEnded(failure)
 }
 
-func (c *Client) roundTrip(call *call) *Failure {
-	ctx, cancel := context.WithTimeout(c.inFlight, c.config.Timeout)
+func (c *Client) roundTrip(ctx context.Context, call *call) *Failure {
+	if call.endpoint.method == http.MethodPost {
+		ctx = c.inFlight
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 	call.last = exchange{endpoint: call.endpoint}
 	params := stripe.Params{Context: context.WithValue(ctx, exchangeKey{}, &call.last)}

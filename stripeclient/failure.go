@@ -76,7 +76,15 @@ func (c *Client) failure(call *call, err error) *Failure {
 	return f
 }
 
-var secrets = regexp.MustCompile(`\b(sk|rk)_(test|live)_\S+|\S+_secret_\S+`)
+// secretsBeside matches the key, any other of Stripe's, and an intent's client secret. A proxy that
+// puts in the real key may be given one as short as "x", which must not be cut out of IDs and codes.
+func secretsBeside(key Secret) *regexp.Regexp {
+	own := regexp.QuoteMeta(string(key))
+	if len(key) < 12 {
+		own = `(^|\W)` + own + `(\W|$)`
+	}
+	return regexp.MustCompile(`\b[sr]k_(?:test|live)_\S+|\S+_secret_\S+|` + own)
+}
 
 // clean makes text from outside fit for a log, a terminal and the ledger.
 func (c *Client) clean(text string) string {
@@ -84,8 +92,7 @@ func (c *Client) clean(text string) string {
 		return ""
 	}
 	const limit = 300
-	text = strings.ReplaceAll(text, string(c.config.Key), c.config.Key.String())
-	text = secrets.ReplaceAllLiteralString(text, c.config.Key.String())
+	text = c.secrets.ReplaceAllString(text, "${1}"+c.config.Key.String()+"${2}")
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r

@@ -59,20 +59,16 @@ func (p *pacer) lane(e endpoint) *lane {
 }
 
 // acquire waits until a request may go. Only the head of each lane waits for a slot and then for its
-// time: otherwise one endpoint's queue would sit in all the slots, or leave in a burst when they came free.
+// time: otherwise one endpoint's queue would sit in all the slots, leave in a burst when they came free, or keep
+// to a share that has shrunk since.
 func (p *pacer) acquire(ctx context.Context, l *lane) (release func(), err error) {
+	if err := l.turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer l.turn.Release(1)
 	p.mu.Lock()
 	size, limited := p.slotSize, p.limit != rate.Inf
 	p.mu.Unlock()
-	if limited {
-		if err := l.turn.Acquire(ctx, 1); err != nil {
-			return nil, err
-		}
-		defer l.turn.Release(1)
-		p.mu.Lock()
-		size = p.slotSize
-		p.mu.Unlock()
-	}
 	if err := p.slots.Acquire(ctx, size); err != nil {
 		return nil, err
 	}

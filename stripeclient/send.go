@@ -36,7 +36,7 @@ func (c *Client) Send(ctx context.Context, r *billing.Request) (billing.Answer, 
 	} else if errors.As(err, &failure) {
 		answer, err = c.failed(r, call, failure), nil
 	}
-	answer.RequestID, answer.Replayed = call.last.requestID(), call.last.replayed()
+	answer.RequestID, answer.Replayed = c.clean(call.last.requestID()), call.last.replayed()
 	if r.Verb == billing.Confirm {
 		c.cap.settle(r, answer.Outcome)
 	}

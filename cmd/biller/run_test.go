@@ -224,6 +224,7 @@ func TestDryRunPrintsThePlanAndTouchesNothing(t *testing.T) {
 		t.Errorf("a dry run left %s runs and made %d requests", runs, w.Sim.Stats().Total)
 	}
 
+	w.Exec(`ALTER DATABASE ` + w.Database + ` RESET default_transaction_read_only`)
 	w.Env["STRIPE_API_KEY"] = billertest.Key
 	var summary job.Summary
 	w.OK("run", "--json").JSON(&summary)
