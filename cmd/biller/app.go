@@ -35,6 +35,7 @@ func (a *app) commands() []*cobra.Command {
 		a.haltCommand(),
 		a.resumeCommand(),
 		a.subscriptionCommand(),
+		a.eventsCommand(),
 	}
 }
 

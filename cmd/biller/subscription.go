@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -34,6 +35,7 @@ Each change is recorded with its time, --author and --reason.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(
+		a.listCommand(), a.showCommand(),
 		a.addCommand(), a.changeCommand(), a.pauseCommand(), a.unpauseCommand(), a.cancelCommand(),
 		a.adjustCommand(), a.retryCommand(), a.repriceCommand(), a.waiveCommand(), a.markPaidCommand(),
 		a.holdCommand(), a.releaseCommand(),
@@ -71,12 +73,17 @@ func (f *idsFlag) read(args []string, stdin io.Reader) (ids []string, err error)
 			return nil, billing.Refuse("--ids: %w", err)
 		}
 	}
-	for _, id := range args {
-		if !utf8.ValidString(id) || strings.ContainsRune(id, 0) {
-			return nil, billing.Refuse("%q is not text, so it is no ID", id)
+	return slices.Compact(slices.Sorted(slices.Values(args))), checkText(args)
+}
+
+// checkText refuses what PostgreSQL would fail on.
+func checkText(values []string) error {
+	for _, value := range values {
+		if !utf8.ValidString(value) || strings.ContainsRune(value, 0) {
+			return billing.Refuse("%.60q is not UTF-8 text", value)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(args))), nil
+	return nil
 }
 
 func readLines(name string, stdin io.Reader) (lines []string, err error) {
@@ -98,6 +105,17 @@ func readLines(name string, stdin io.Reader) (lines []string, err error) {
 		return nil, errors.New("the file has no ID in it")
 	}
 	return lines, scanner.Err()
+}
+
+// oneOf finds a name, however its words are joined.
+func oneOf[Name ~string](text string, names []Name) (Name, error) {
+	plain := strings.NewReplacer("-", " ", "_", " ").Replace
+	for _, name := range names {
+		if strings.EqualFold(plain(strings.TrimSpace(text)), plain(string(name))) {
+			return name, nil
+		}
+	}
+	return "", fmt.Errorf("%q is not one of %v", text, names)
 }
 
 // dateFlag is a flag that takes YYYY-MM-DD. Unlike the zero Date, it cannot be empty: a script's unset

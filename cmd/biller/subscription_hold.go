@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -59,11 +58,9 @@ is never billed. The total is shown first, and on a terminal you are asked.`,
 	}
 	reasons := viewsOf(billing.HoldReasons, func(r billing.HoldReason) string { return string(r) })
 	dataFlags(cmd, func(f *pflag.FlagSet) {
-		f.Func("guard", "all that are held for this `REASON`: "+strings.Join(reasons, ", "), func(text string) error {
-			if o.guard = billing.HoldReason(strings.ReplaceAll(text, "-", "_")); !slices.Contains(billing.HoldReasons, o.guard) {
-				return fmt.Errorf("it is not one of %s", strings.Join(reasons, ", "))
-			}
-			return nil
+		f.Func("guard", "all that are held for this `REASON`: "+strings.Join(reasons, ", "), func(text string) (err error) {
+			o.guard, err = oneOf(text, billing.HoldReasons)
+			return err
 		})
 		f.BoolVar(&o.bill, "bill", false, "bill what was held (the default)")
 		f.BoolVar(&o.skip, "skip", false, "never bill what was held")

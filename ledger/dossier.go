@@ -1,0 +1,91 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"biller/internal/billing"
+)
+
+// Dossier is all that the ledger knows of one subscription.
+type Dossier struct {
+	Listed  Listed
+	Account *billing.Account // with every period and adjustment; it is never saved
+	Events  []Entry
+	Sought  billing.Date // the period of the charge or intent by which it was found, if it was
+}
+
+// wholeHistory makes loadAccounts take every period.
+const wholeHistory = billing.Date(1)
+
+// lookups find the subscriptions that an ID belongs to, cheapest first. Indexes on the rest of Stripe's
+// IDs would slow every charge, so those are scanned for, and only by what looks like one.
+var lookups = []struct {
+	kinds []string
+	query string
+}{
+	{nil, `SELECT id, NULL::date FROM subscriptions WHERE id = $1::text`},
+	{nil, `SELECT id, NULL::date FROM subscriptions WHERE customer = $1::text ORDER BY id`},
+	{nil, `SELECT subscription_id, period_start FROM periods WHERE charge_id = $1`},
+	{nil, `SELECT subscription_id, period_start FROM strays WHERE id = $1 AND EXISTS (SELECT FROM accounts WHERE id = subscription_id)`},
+	{[]string{"pi", "ch", "py"}, `SELECT subscription_id, period_start FROM periods WHERE closed_at IS NULL AND $1 IN (intent_id, last_charge) LIMIT 1`},
+	{[]string{"pi"}, `SELECT subscription_id, period_start FROM periods WHERE intent_id = $1 LIMIT 1`},
+	{[]string{"ch", "py"}, `SELECT subscription_id, period_start FROM events WHERE charge_id = $1 AND subscription_id IS NOT NULL LIMIT 1`},
+	{[]string{"cus"}, `SELECT DISTINCT subscription_id, NULL::date FROM periods WHERE customer = $1 ORDER BY 1`},
+}
+
+type match struct {
+	Subscription string       `db:"subscription"`
+	Period       billing.Date `db:"period"`
+}
+
+// Dossiers returns the subscriptions that the ID of a subscription, customer, charge or intent leads to.
+func (l *Ledger) Dossiers(ctx context.Context, id string) (dossiers []*Dossier, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		matches, err := lookUp(tx, id)
+		if err != nil {
+			return err
+		}
+		for _, m := range matches {
+			d, err := l.dossier(tx, m)
+			if err != nil {
+				return err
+			}
+			dossiers = append(dossiers, d)
+		}
+		return nil
+	})
+	return dossiers, err
+}
+
+func lookUp(tx *sqlx.Tx, id string) (matches []match, err error) {
+	kind, _, _ := strings.Cut(id, "_")
+	for _, lookup := range lookups {
+		if lookup.kinds != nil && !slices.Contains(lookup.kinds, kind) {
+			continue
+		}
+		if err := tx.Select(&matches, `SELECT * FROM (`+lookup.query+`) AS found (subscription, period)`, id); err != nil || len(matches) > 0 {
+			return matches, err
+		}
+	}
+	return nil, billing.Refuse("the ledger knows no subscription, customer, charge or payment intent %q", id)
+}
+
+func (l *Ledger) dossier(tx *sqlx.Tx, m match) (*Dossier, error) {
+	listed, err := l.list(tx, ListFilter{IDs: []string{m.Subscription}}, "", 1)
+	if err != nil {
+		return nil, err
+	}
+	accounts, err := loadAccounts(tx, wholeHistory, `WHERE a.id = $1`, m.Subscription)
+	if err != nil {
+		return nil, err
+	}
+	if len(listed) == 0 || len(accounts) == 0 {
+		return nil, billing.Refuse("that belongs to the subscription %q, which the ledger does not have", m.Subscription)
+	}
+	events, err := selectEntries(tx, `WHERE e.subscription_id = $1 ORDER BY e.id`, m.Subscription)
+	return &Dossier{listed[0], &accounts[0].Account, events, m.Period}, err
+}

@@ -1,0 +1,126 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"biller/internal/billing"
+	"biller/internal/money"
+)
+
+// A subscription's standing is one stage, and any number of troubles.
+var (
+	stages  = []string{"active", "trialing", "scheduled", "paused", "ended", "canceled"}
+	stageOf = `CASE WHEN s.status = 'canceled' THEN 'canceled' WHEN ` + hasCome("s.cancel_at") + ` THEN 'ended' WHEN s.status = 'paused' THEN 'paused'
+		WHEN NOT ` + hasCome("s.start") + ` THEN 'scheduled' WHEN NOT ` + hasCome("s.trial_end") + ` THEN 'trialing' ELSE 'active' END`
+
+	// Beside a hold, a trouble is a condition on any of the periods that are owed.
+	troubles = []struct{ name, condition string }{
+		{"past-due", `state IN ('dunning', 'returned')`},
+		{"unpaid", `state = 'unpaid'`},
+		{"needs-authentication", `state IN ('dunning', 'unpaid') AND decline_code = '` + billing.AuthenticationRequired + `'`},
+		{"pending", `state = 'pending'`},
+		{"unknown", `state = 'unknown'`},
+	}
+)
+
+const standingHeld = "held"
+
+// hasCome tests a date against the instant $1, and looks the subscription's zone up only where that decides.
+func hasCome(date string) string {
+	return fmt.Sprintf(`(%[1]s < %[2]s::date OR %[1]s <= %[2]s::date + 1 AND %[1]s <= (%[2]s AT TIME ZONE s.timezone)::date)`, date, `$1::timestamptz`)
+}
+
+// Standings lists the words for how a subscription stands.
+func Standings() []string {
+	names := append(slices.Clone(stages), standingHeld)
+	for _, trouble := range troubles {
+		names = append(names, trouble.name)
+	}
+	return names
+}
+
+// Listed is a subscription at a glance.
+type Listed struct {
+	billing.Terms
+	Standing      Words              `db:"standing"       json:"standing"`
+	Hold          billing.HoldReason `db:"hold"           json:"hold_reason,omitempty"`
+	Owed          money.Minor        `db:"owed_minor"     json:"owed_minor"`
+	BilledThrough billing.Date       `db:"billed_through" json:"billed_through,omitempty"`
+}
+
+// Words are stored with spaces between them.
+type Words []string
+
+// Scan implements sql.Scanner.
+func (w *Words) Scan(column any) error {
+	var text sql.NullString
+	err := text.Scan(column)
+	*w = strings.Fields(text.String)
+	return err
+}
+
+// ListFilter narrows a listing. An empty field takes all, and one with several values takes any of them.
+type ListFilter struct {
+	IDs, Customers, Plans []string
+	Standings             []string // of those that Standings lists
+}
+
+// List returns up to n subscriptions that follow an ID. A listing is read a page at a time, because a
+// snapshot that stayed open for a slow reader would keep the vacuum from every table.
+func (l *Ledger) List(ctx context.Context, filter ListFilter, after string, n int) (page []Listed, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		page, err = l.list(tx, filter, after, n)
+		return err
+	})
+	return page, err
+}
+
+func (l *Ledger) list(tx *sqlx.Tx, filter ListFilter, after string, n int) (page []Listed, err error) {
+	var found []string
+	for _, trouble := range troubles {
+		found = append(found, `CASE WHEN bool_or(`+trouble.condition+`) THEN '`+trouble.name+`' END`)
+	}
+	err = tx.Select(&page, `
+		SELECT `+selectTerms+`, coalesce(a.hold, '') AS hold, a.billed_through, coalesce(owed.total, 0) AS owed_minor,
+			concat_ws(' ', `+stageOf+`, CASE WHEN a.hold IS NOT NULL THEN '`+standingHeld+`' END, owed.troubles) AS standing
+		FROM (SELECT * FROM subscriptions s
+			WHERE s.id > $2 AND ($3::text[] IS NULL OR s.id = ANY ($3)) AND ($4::text[] IS NULL OR s.customer = ANY ($4))
+				AND ($5::text[] IS NULL OR s.plan = ANY ($5)) AND (`+hasStanding(filter.Standings)+`)
+			ORDER BY s.id LIMIT $6) s,
+		LATERAL (SELECT hold, billed_through FROM accounts WHERE id = s.id LIMIT 1) a,
+		LATERAL (SELECT sum(total_minor) AS total, concat_ws(' ', `+strings.Join(found, ", ")+`) AS troubles
+			FROM periods WHERE subscription_id = s.id AND closed_at IS NULL) owed
+		ORDER BY s.id`,
+		l.Now(), after, pq.StringArray(filter.IDs), pq.StringArray(filter.Customers), pq.StringArray(filter.Plans), n)
+	return page, err
+}
+
+// hasStanding is a condition on subscriptions s. Troubles are rare, and so are found from their own indexes.
+func hasStanding(names []string) string {
+	var conditions, sources []string
+	for _, stage := range stages {
+		if slices.Contains(names, stage) {
+			conditions = append(conditions, stageOf+` = '`+stage+`'`)
+		}
+	}
+	if slices.Contains(names, standingHeld) {
+		sources = append(sources, `SELECT id FROM accounts WHERE hold IS NOT NULL AND id > $2`)
+	}
+	for _, trouble := range troubles {
+		if slices.Contains(names, trouble.name) {
+			sources = append(sources, `SELECT DISTINCT subscription_id FROM periods WHERE closed_at IS NULL AND subscription_id > $2 AND `+trouble.condition)
+		}
+	}
+	if len(sources) > 0 {
+		conditions = append(conditions, `s.id IN (`+strings.Join(sources, ` UNION `)+`)`)
+	}
+	return cmp.Or(strings.Join(conditions, ` OR `), `true`)
+}

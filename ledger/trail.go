@@ -1,0 +1,170 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"biller/internal/billing"
+)
+
+// Cursor is a place in the audit trail, just after one event. The zero Cursor is its beginning.
+// A restored database hands IDs out again, so an ID alone could name another event, and pass over some.
+type Cursor struct {
+	ID         int64     `db:"id"`
+	RecordedAt time.Time `db:"recorded_at"`
+}
+
+func (c Cursor) String() string {
+	if c.ID == 0 {
+		return "0"
+	}
+	return strconv.FormatInt(c.ID, 10) + "-" + strconv.FormatInt(c.RecordedAt.UnixMicro(), 10)
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (c Cursor) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// UnmarshalText takes the empty text for the beginning, as a reader has it that has saved no cursor yet.
+func (c *Cursor) UnmarshalText(text []byte) error {
+	if *c = (Cursor{}); len(text) == 0 || string(text) == "0" {
+		return nil
+	}
+	id, micros, _ := strings.Cut(string(text), "-")
+	n, idErr := strconv.ParseUint(id, 10, 63)
+	at, atErr := strconv.ParseUint(micros, 10, 57)
+	if idErr != nil || atErr != nil {
+		return fmt.Errorf("%q is not the cursor of an event, such as 1207-1803891600000000", text)
+	}
+	*c = Cursor{int64(n), time.UnixMicro(int64(at))}
+	return nil
+}
+
+// Entry is an event as the trail has it.
+type Entry struct {
+	Cursor Cursor `db:"cursor" json:"cursor"`
+	billing.Event
+	Changes json.RawMessage `db:"changes" json:"changes,omitempty"`
+	Run     string          `db:"run"     json:"run,omitempty"`
+	Author  string          `db:"author"  json:"author,omitempty"`
+	Reason  string          `db:"reason"  json:"reason,omitempty"`
+}
+
+func selectEntries(tx *sqlx.Tx, clause string, args ...any) (entries []Entry, err error) {
+	err = tx.Select(&entries, `
+		SELECT e.id AS "cursor.id", e.recorded_at AS "cursor.recorded_at", `+eventColumns.selectFrom("e", nil)+`,
+			coalesce(convert_to(e.changes::text, 'UTF8'), '') AS changes, coalesce(e.run_id::text, '') AS run,
+			coalesce(e.author, r.author, '') AS author, coalesce(e.reason, r.reason, '') AS reason
+		FROM events e LEFT JOIN runs r ON r.id = e.run_id `+clause, args...)
+	return entries, err
+}
+
+// EventFilter narrows the trail. An empty field takes all.
+type EventFilter struct {
+	Subscriptions []string
+	Types         []string
+}
+
+// Locate returns the place from which a reader at c goes on. That is c itself unless a restore has taken
+// its event away; then it is the last event that can have come before it.
+func (l *Ledger) Locate(ctx context.Context, c Cursor) (found Cursor, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		return lastEvent(tx, &found, `id <= $1 AND recorded_at <= $2`, c.ID, c.RecordedAt)
+	})
+	return found, err
+}
+
+// lastEvent leaves into as it is if no event meets the condition.
+func lastEvent(tx *sqlx.Tx, into *Cursor, condition string, args ...any) error {
+	err := tx.Get(into, `SELECT id, recorded_at FROM events WHERE `+condition+` ORDER BY id DESC LIMIT 1`, args...)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	return err
+}
+
+// Events returns up to n events in (after, until], oldest first.
+func (l *Ledger) Events(ctx context.Context, after, until Cursor, filter EventFilter, n int) (entries []Entry, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		entries, err = selectEntries(tx, `
+			WHERE e.id > $1 AND e.id <= $2 AND ($3::text[] IS NULL OR e.subscription_id = ANY ($3)) AND ($4::text[] IS NULL OR e.type = ANY ($4))
+			ORDER BY e.id LIMIT $5`, after.ID, until.ID, pq.StringArray(filter.Subscriptions), pq.StringArray(filter.Types), n)
+		return err
+	})
+	return entries, err
+}
+
+// Horizon returns the newest event, once no older one can appear any more. waiting is told now and then
+// which of the database's processes are in the way.
+//
+// Events are numbered as they are written, and not as they are committed. But a transaction locks the
+// table before it takes a number and until it ends, so whichever could still commit a lower one is among
+// those that hold that lock now. Waiting for them blocks nobody.
+func (l *Ledger) Horizon(ctx context.Context, after Cursor, waiting func(pids []int64) error) (Cursor, error) {
+	newest, err := l.newestEvent(ctx)
+	if err != nil || newest.ID <= after.ID {
+		return after, err
+	}
+	writers, err := l.eventWriters(ctx)
+	for pause := 2 * time.Millisecond; err == nil && len(writers) > 0; pause = min(2*pause, time.Second) {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return after, context.Cause(ctx)
+		}
+		var still []writer
+		still, err = l.eventWriters(ctx)
+		// A transaction that is prepared for two-phase commit loses its process, and may change its name.
+		writers = slices.DeleteFunc(still, func(w writer) bool { return w.PID != 0 && !slices.Contains(writers, w) })
+		if err == nil && pause == time.Second && len(writers) > 0 {
+			err = waiting(pidsOf(writers))
+		}
+	}
+	return newest, err
+}
+
+func (l *Ledger) newestEvent(ctx context.Context) (newest Cursor, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		var replica bool
+		if err := tx.Get(&replica, `SELECT pg_is_in_recovery()`); err != nil {
+			return err
+		}
+		if replica {
+			return billing.Refuse("DATABASE_URL is a replica, which cannot tell whether an earlier event is still to come: read events from the primary")
+		}
+		return lastEvent(tx, &newest, `true`)
+	})
+	return newest, err
+}
+
+// writer is a transaction that may be adding events.
+type writer struct {
+	Transaction string `db:"virtualtransaction"`
+	PID         int64  `db:"pid"`
+}
+
+func (l *Ledger) eventWriters(ctx context.Context) (writers []writer, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		return tx.Select(&writers, `
+			SELECT virtualtransaction, coalesce(pid, 0) AS pid FROM pg_locks
+			WHERE relation = 'events'::regclass AND mode = 'RowExclusiveLock' AND granted
+				AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`)
+	})
+	return writers, err
+}
+
+func pidsOf(writers []writer) (pids []int64) {
+	for _, w := range writers {
+		pids = append(pids, w.PID)
+	}
+	return pids
+}
