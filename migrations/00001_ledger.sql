@@ -110,17 +110,17 @@ CREATE TRIGGER events_are_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON eve
 CREATE DOMAIN plain_text AS text
   CONSTRAINT text_is_trimmed_and_printable CHECK (length(VALUE) <= 255 AND VALUE = btrim(VALUE, U&' \00A0') AND VALUE !~ '[\u0001-\u001f\u007f-\u009f]');
 CREATE DOMAIN stripe_id AS text COLLATE "C"
-  CONSTRAINT stripe_id_is_well_formed CHECK (length(VALUE) <= 255 AND VALUE !~ '[^A-Za-z0-9_-]');
+  CONSTRAINT stripe_id_is_well_formed CHECK (octet_length(VALUE) <= 255 AND VALUE ~ '^[A-Za-z0-9_-]*$');
 CREATE DOMAIN calendar_day AS date
   CONSTRAINT date_is_from_1970_to_9999 CHECK (VALUE BETWEEN '1970-01-01' AND '9999-12-31');
 CREATE DOMAIN stripe_currency AS text COLLATE "C"
-  CONSTRAINT stripe_takes_currency CHECK (lower(VALUE) = ANY ('{
-    aed,afn,all,amd,ang,aoa,ars,aud,awg,azn,bam,bbd,bdt,bgn,bhd,bif,bmd,bnd,bob,brl,bsd,bwp,byn,bzd,cad,cdf,
-    chf,clp,cny,cop,crc,cve,czk,djf,dkk,dop,dzd,egp,etb,eur,fjd,fkp,gbp,gel,ghs,gip,gmd,gnf,gtq,gyd,hkd,hnl,
-    htg,huf,idr,ils,inr,isk,jmd,jod,jpy,kes,kgs,khr,kmf,krw,kwd,kyd,kzt,lak,lbp,lkr,lrd,lsl,mad,mdl,mga,mkd,
-    mmk,mnt,mop,mur,mvr,mwk,mxn,myr,mzn,nad,ngn,nio,nok,npr,nzd,omr,pab,pen,pgk,php,pkr,pln,pyg,qar,ron,rsd,
-    rub,rwf,sar,sbd,scr,sek,sgd,shp,sle,sos,srd,std,szl,thb,tjs,tnd,top,try,ttd,twd,tzs,uah,ugx,usd,uyu,uzs,
-    vnd,vuv,wst,xaf,xcd,xcg,xof,xpf,yer,zar,zmw}'));
+  CONSTRAINT stripe_takes_currency CHECK (octet_length(VALUE) = 3 AND strpos( -- far quicker than a list, which is searched value by value
+    'aed afn all amd ang aoa ars aud awg azn bam bbd bdt bgn bhd bif bmd bnd bob brl bsd bwp byn bzd cad cdf chf clp '
+    'cny cop crc cve czk djf dkk dop dzd egp etb eur fjd fkp gbp gel ghs gip gmd gnf gtq gyd hkd hnl htg huf idr ils '
+    'inr isk jmd jod jpy kes kgs khr kmf krw kwd kyd kzt lak lbp lkr lrd lsl mad mdl mga mkd mmk mnt mop mur mvr mwk '
+    'mxn myr mzn nad ngn nio nok npr nzd omr pab pen pgk php pkr pln pyg qar ron rsd rub rwf sar sbd scr sek sgd shp '
+    'sle sos srd std szl thb tjs tnd top try ttd twd tzs uah ugx usd uyu uzs vnd vuv wst xaf xcd xcg xof xpf yer zar '
+    'zmw ', lower(VALUE)) % 4 = 1);
 
 -- Stripe's minor units in one major unit.
 CREATE FUNCTION minor_units(currency text) RETURNS integer LANGUAGE sql IMMUTABLE AS $$
