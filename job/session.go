@@ -151,8 +151,7 @@ func (s *session) leased(ctx context.Context, work func(context.Context, *sessio
 		defer end()
 		context.AfterFunc(inFlight, s.stripe.Abort)
 	}
-	// The requests in flight can take a while to end, and whoever is watching should know why.
-	defer context.AfterFunc(s.charging, func() { s.log.Warn("sending nothing more", "why", context.Cause(s.charging)) })()
+	s.background.Go(func() { s.explainWait(beating) })
 	if err := s.startPulse(ctx, beating); err != nil {
 		return err
 	}
@@ -161,6 +160,14 @@ func (s *session) leased(ctx context.Context, work func(context.Context, *sessio
 		return cause
 	}
 	return err
+}
+
+// explainWait says why the session is stopping, if that is taking a while.
+func (s *session) explainWait(beating context.Context) {
+	<-s.charging.Done()
+	if sleep(beating, pulseEvery) == nil {
+		s.log.Warn("sending nothing more, and finishing what is under way", "why", context.Cause(s.charging))
+	}
 }
 
 // spawn runs fn beside the session's work, which it stops if it fails.

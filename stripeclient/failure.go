@@ -115,7 +115,7 @@ func (f *Failure) definite() bool {
 }
 
 func (f *Failure) throttled() bool {
-	return f.Status == http.StatusTooManyRequests && f.stripe.Code != stripe.ErrorCodeLockTimeout
+	return f.Status == http.StatusTooManyRequests && f.stripe.Code != stripe.ErrorCodeLockTimeout || f.stripe.Code == stripe.ErrorCodeRateLimit
 }
 
 // refusal is an error if the fault is with the key or the account, and so with every request.
@@ -142,6 +142,6 @@ func retryable(err error) bool {
 	if f.shouldRetry != "" {
 		return f.shouldRetry == "true"
 	}
-	return f.Status < 300 || f.Status >= 500 || f.stripe.Code == stripe.ErrorCodeLockTimeout ||
-		f.Status == http.StatusRequestTimeout || f.Status == http.StatusConflict || f.Status == http.StatusTooManyRequests
+	return f.Status < 300 || f.Status >= 500 || f.throttled() || f.stripe.Code == stripe.ErrorCodeLockTimeout ||
+		f.Status == http.StatusRequestTimeout || f.Status == http.StatusConflict
 }
