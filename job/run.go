@@ -55,6 +55,10 @@ type run struct {
 // Run bills everything that is due. It is safe to repeat, overlap or kill.
 // The summary says what was done even if there is an error.
 func (j *Job) Run(ctx context.Context, scope Scope) (*Summary, error) {
+	return j.runWithin(ctx, scope, billing.NewAllowance(scope.Limit))
+}
+
+func (j *Job) runWithin(ctx context.Context, scope Scope, allowance *billing.Allowance) (*Summary, error) {
 	r := &run{Summary: newSummary(), limit: scope.Limit}
 	err := j.Check()
 	if err != nil {
@@ -67,7 +71,7 @@ func (j *Job) Run(ctx context.Context, scope Scope) (*Summary, error) {
 	err = j.inSession(ctx, purpose{"run", scope.String(), stripeclient.Charge, r.Summary}, func(ctx context.Context, s *session) error {
 		r.session, r.RunID, r.AsOf, s.run.Observe = s, s.run.ID, s.asOf, r.count
 		r.collecting = s.visit(billing.ToCollect)
-		r.collecting.Allowance = billing.NewAllowance(scope.Limit)
+		r.collecting.Allowance = allowance
 		err := r.bill(ctx)
 		r.Requests, r.Seconds = s.stripe.Requests(), time.Since(started).Round(time.Millisecond).Seconds()
 		return r.conclude(err)

@@ -13,11 +13,12 @@ import (
 // takeSteps takes an account's committed step, and any reads that follow it.
 func (s *session) takeSteps(ctx context.Context, a *billing.Account) {
 	for {
-		if s.stripe == nil {
+		switch {
+		case s.stripe == nil:
 			a.Withdraw(billing.Unanswered, s.Ledger.Now())
-		} else if a.Step.Reads() {
+		case a.Step.Reads():
 			s.read(ctx, a)
-		} else {
+		default:
 			s.send(ctx, a)
 		}
 		if a.Step.Verb == billing.Done {

@@ -120,10 +120,10 @@ func (f *Failure) throttled() bool {
 
 // refusal is an error if the fault is with the key or the account, and so with every request.
 func (f *Failure) refusal() error {
-	switch {
-	case f.Status == http.StatusUnauthorized:
+	switch f.Status {
+	case http.StatusUnauthorized:
 		return billing.Refuse("STRIPE_API_KEY was refused: %s", f.Error())
-	case f.Status == http.StatusForbidden:
+	case http.StatusForbidden:
 		return billing.Refuse("STRIPE_API_KEY lacks a permission, or a proxy does not pass the endpoint (`biller doctor` checks each): %s", f.Error())
 	}
 	switch f.stripe.Code {

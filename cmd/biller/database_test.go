@@ -97,7 +97,7 @@ func TestRunOnAStandbyChargesNothing(t *testing.T) {
 	w.Subscribe("a")
 	standby, err := w.Server.Replica(t.Context())
 	w.Must(err)
-	defer standby.Stop()
+	t.Cleanup(func() { _ = standby.Stop() })
 	w.Must(standby.CatchUp(t.Context()))
 	w.Env["DATABASE_URL"] = standby.URL(w.Database)
 	w.Exit(1, "run").Says("read-only")
