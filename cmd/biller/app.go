@@ -24,6 +24,7 @@ type app struct {
 	progress *progress
 	started  bool // the command line was understood
 	opened   []io.Closer
+	result   any // the last that was printed
 }
 
 func (a *app) commands() []*cobra.Command {
@@ -36,10 +37,19 @@ func (a *app) commands() []*cobra.Command {
 		a.resumeCommand(),
 		a.subscriptionCommand(),
 		a.eventsCommand(),
+		a.statusCommand(),
+		a.doctorCommand(),
+		a.versionCommand(),
 	}
 }
 
 func (a *app) execute(ctx context.Context, args []string) error {
+	err := job.Safely(func() error { return a.dispatch(ctx, args) })
+	a.leaveTerminationMessage(err)
+	return err
+}
+
+func (a *app) dispatch(ctx context.Context, args []string) error {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "biller",
@@ -53,6 +63,7 @@ Exit codes: 0 done; 1 unfinished, and safe to run again; 2 wrong usage, settings
 		Example: `  biller demo
   biller migrate && biller import subscriptions.csv
   biller run --dry-run`,
+		Version:           thisBuild().Version,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.prepare(cmd) },
@@ -128,17 +139,28 @@ func (a *app) ledgerOptions(u use) (ledger.Options, error) {
 	return ledger.Options{URL: a.databaseURL, Now: a.now, Rehearsal: a.clock != "", Author: a.author, Reason: a.reason, Patience: u.patience}, nil
 }
 
-// openLedger opens a ledger that is closed when the command ends.
-func (a *app) openLedger(ctx context.Context, u use) (*ledger.Ledger, error) {
+// connect is openLedger without a word to the database.
+func (a *app) connect(u use) (*ledger.Ledger, error) {
 	options, err := a.ledgerOptions(u)
 	if err != nil {
 		return nil, err
 	}
-	l, err := ledger.Open(ctx, options)
+	l, err := ledger.Connect(options)
+	if err == nil {
+		a.opened = append(a.opened, l)
+	}
+	return l, err
+}
+
+// openLedger opens a ledger that is closed when the command ends.
+func (a *app) openLedger(ctx context.Context, u use) (*ledger.Ledger, error) {
+	l, err := a.connect(u)
 	if err != nil {
 		return nil, err
 	}
-	a.opened = append(a.opened, l)
+	if err := l.CheckSchema(ctx); err != nil {
+		return nil, err
+	}
 	if !l.Rehearsal || u.dryRun {
 		return l, nil
 	}
@@ -151,7 +173,7 @@ func (a *app) openLedger(ctx context.Context, u use) (*ledger.Ledger, error) {
 
 // openJob opens the ledger, and reads the key if there is one.
 func (a *app) openJob(ctx context.Context, u use) (*job.Job, error) {
-	j := &job.Job{Stripe: a.stripe, Rules: a.rules, DailyCaps: a.dailyCaps, Log: a.log, Progress: a.progress.report}
+	j := a.newJob(nil)
 	var err error
 	if !u.dryRun {
 		if j.Stripe.Key, err = a.readKey(); err != nil {
@@ -160,4 +182,9 @@ func (a *app) openJob(ctx context.Context, u use) (*job.Job, error) {
 	}
 	j.Ledger, err = a.openLedger(ctx, u)
 	return j, err
+}
+
+// newJob has no key yet.
+func (a *app) newJob(l *ledger.Ledger) *job.Job {
+	return &job.Job{Ledger: l, Stripe: a.stripe, Rules: a.rules, DailyCaps: a.dailyCaps, Log: a.log, Progress: a.progress.report}
 }

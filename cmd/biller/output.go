@@ -50,6 +50,7 @@ func (f *format) Set(name string) error {
 // print writes a command's result: as JSON, or as text draws it.
 func (a *app) print(f *format, result any, text func(*page)) error {
 	a.progress.clear()
+	a.result = result
 	if f.String() == "json" {
 		encoder := json.NewEncoder(a.stdout)
 		if isTerminal(a.stdout) {

@@ -16,6 +16,8 @@ type runOptions struct {
 	dryRun   bool
 	once     bool
 	schedule string
+	listen   string
+	export   exportOptions
 	format   format
 }
 
@@ -30,7 +32,7 @@ Declines and held subscriptions are outcomes of a run, not errors: it exits 0 wi
 		Example: `  biller run --dry-run
   biller run --limit 10 --reason "first live run"
   biller run --once --subscription sub_0042 --reason "the customer asked"
-  biller run --schedule "0 * * * *"`,
+  biller run --schedule "0 * * * *" --listen 127.0.0.1:9464`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("limit") && o.scope.Limit < 1 {
@@ -46,22 +48,27 @@ Declines and held subscriptions are outcomes of a run, not errors: it exits 0 wi
 	f.StringArrayVar(&o.scope.Customers, "customer", nil, "only the subscriptions of the customer with this `ID`; may be repeated")
 	f.IntVar(&o.scope.Limit, "limit", 0, "send at most `N` periods, oldest first")
 	f.StringVar(&o.schedule, "schedule", "", "stay up, and run at each tick of this cron `SPEC`")
+	f.StringVar(&o.listen, "listen", "", "with --schedule, serve /healthz and /metrics on this `ADDRESS`, such as 127.0.0.1:9464")
+	o.export.register(cmd)
 	o.format.register(cmd)
 	return cmd
 }
 
 func (a *app) run(ctx context.Context, o *runOptions) error {
-	j, err := a.openJob(ctx, use{patience: batches.patience, dryRun: o.dryRun})
-	switch {
-	case err != nil:
-		return err
-	case o.dryRun:
-		return a.dryRun(ctx, j, o)
-	case o.once || o.schedule == "":
-		return a.runOnce(ctx, j, o)
-	default:
-		return a.runOnSchedule(ctx, j, o)
+	if now := o.once || o.dryRun; !now && o.schedule != "" {
+		return a.runOnSchedule(ctx, o)
+	} else if !now && o.listen != "" {
+		return billing.Refuse("--listen needs --schedule: a single run reports through --pushgateway or --metrics-file")
 	}
+	j, err := a.openJob(ctx, use{patience: batches.patience, dryRun: o.dryRun})
+	if err != nil {
+		return err
+	}
+	if o.dryRun {
+		return a.dryRun(ctx, j, o)
+	}
+	defer a.exportAfterRun(ctx, &o.export, j.Ledger)
+	return a.runOnce(ctx, j, o)
 }
 
 func (a *app) runOnce(ctx context.Context, j *job.Job, o *runOptions) error {
@@ -70,26 +77,6 @@ func (a *app) runOnce(ctx context.Context, j *job.Job, o *runOptions) error {
 		return err
 	}
 	return cmp.Or(err, a.print(&o.format, summary, func(p *page) { printSummary(p, summary) }))
-}
-
-func (a *app) runOnSchedule(ctx context.Context, j *job.Job, o *runOptions) error {
-	schedule, err := job.ParseSchedule(o.schedule, a.zone, a.now)
-	if err != nil {
-		return err
-	}
-	if err := j.Check(); err != nil {
-		return err
-	}
-	return schedule.Each(ctx, a.log, func(ctx context.Context) error {
-		next := *j
-		if next.Stripe.Key, err = a.readKey(); err != nil {
-			return err
-		}
-		if err := j.Ledger.CheckSchema(ctx); err != nil {
-			return err
-		}
-		return a.runOnce(ctx, &next, o)
-	})
 }
 
 func printSummary(p *page, s *job.Summary) {

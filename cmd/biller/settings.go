@@ -28,6 +28,8 @@ type settings struct {
 	reason      string
 	logLevel    string
 
+	terminationLog string
+
 	// As they are typed.
 	rate, dailyCap, maxBacklog, timezone, clock string
 
@@ -57,6 +59,7 @@ func (s *settings) register(f *pflag.FlagSet) {
 	f.StringVar(&s.author, "author", "", "`NAME` to record as having done this (default user@host)")
 	f.StringVar(&s.reason, "reason", "", "`TEXT` to record as the reason")
 	f.StringVar(&s.logLevel, "log-level", "", "debug, info, warn or error (default warn on a terminal, else info)")
+	f.StringVar(&s.terminationLog, "termination-log", "", "write how the command ended to `FILE` (default "+kubeletTerminationLog+", if it exists)")
 }
 
 // flagOnly annotates a flag that names data rather than a setting, and so has no environment variable.

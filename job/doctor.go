@@ -1,0 +1,146 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"biller/internal/billing"
+	"biller/ledger"
+)
+
+// Verdict is how a check went.
+type Verdict string
+
+// The verdicts.
+const (
+	Passed     Verdict = "ok"
+	Warned     Verdict = "warn"
+	Failed     Verdict = "fail"
+	Unanswered Verdict = "no answer" // an outage, perhaps: checking again may help
+)
+
+// Finding is one check, and what to do if it did not pass.
+type Finding struct {
+	Check   string  `json:"check"`
+	Verdict Verdict `json:"verdict"`
+	Detail  string  `json:"detail"`
+	Fix     string  `json:"fix,omitempty"`
+}
+
+// Diagnosis is what Doctor found.
+type Diagnosis struct {
+	Findings []Finding    `json:"checks"`
+	Payers   []PayerFault `json:"customers,omitempty"`
+}
+
+// doctor is one examination. A check whose groundwork has failed is left out.
+type doctor struct {
+	*Job
+	*Diagnosis
+	state     *ledger.State // nil unless the ledger can be read
+	clockLead time.Duration // of the database's over this machine's
+}
+
+// Doctor checks all that a run needs, and goes on past what fails. It writes nothing, here or at Stripe.
+// With payers, it also looks up the customer and the payment method of every subscription.
+func (j *Job) Doctor(ctx context.Context, payers bool) *Diagnosis {
+	d := &doctor{Job: j, Diagnosis: &Diagnosis{}}
+	d.checkDatabase(ctx)
+	d.checkStripe(ctx, payers)
+	return d.Diagnosis
+}
+
+// Err is a refusal if something has to be put right, and another error if a check got no answer.
+func (d *Diagnosis) Err() error {
+	if failed := d.named(Failed); failed != "" {
+		return billing.Refuse("not ready to bill: see %s", failed)
+	}
+	if unanswered := d.named(Unanswered); unanswered != "" {
+		return fmt.Errorf("could not check %s", unanswered)
+	}
+	return nil
+}
+
+func (d *Diagnosis) named(v Verdict) string {
+	var checks []string
+	for _, f := range d.Findings {
+		if f.Verdict == v {
+			checks = append(checks, f.Check)
+		}
+	}
+	return strings.Join(slices.Compact(checks), ", ")
+}
+
+func (d *doctor) find(check string, v Verdict, detail, fix string) {
+	d.Findings = append(d.Findings, Finding{check, v, detail, fix})
+}
+
+// stumbled records an error, if there is one. A refusal names its own fix.
+func (d *doctor) stumbled(check string, err error, fixForOutage string) bool {
+	if OutcomeOf(err) == ledger.Refused {
+		d.find(check, Failed, err.Error(), "")
+	} else if err != nil {
+		d.find(check, Unanswered, err.Error(), fixForOutage)
+	}
+	return err != nil
+}
+
+const reachDatabase = "check the host and port in DATABASE_URL, and that PostgreSQL is up"
+
+func (d *doctor) checkDatabase(ctx context.Context) {
+	server, err := d.Ledger.Server(ctx)
+	if d.stumbled("database", err, reachDatabase) {
+		return
+	}
+	d.clockLead = time.Until(server.Now)
+	d.find("database", Passed, fmt.Sprintf("PostgreSQL %s, as %s", server.Version, server.Role), "")
+	d.checkDurable(server)
+	if d.stumbled("schema", d.Ledger.CheckSchema(ctx), reachDatabase) {
+		return
+	}
+	state, err := d.Ledger.State(ctx)
+	if d.stumbled("schema", err, reachDatabase) {
+		return
+	}
+	d.state = &state
+	d.find("schema", Passed, fmt.Sprintf("version %d, in the namespace %s", ledger.SchemaVersion, state.Namespace), "")
+	d.checkWritable(ctx, server)
+	if state.Halted() {
+		d.find("halt", Warned, state.Err().Error(), "")
+	}
+}
+
+// checkDurable leaves out synchronous_commit, which the ledger turns on for each of its transactions.
+func (d *doctor) checkDurable(server ledger.Server) {
+	const fix = "ALTER SYSTEM SET %s = on; SELECT pg_reload_conf()"
+	switch {
+	case !server.Fsync:
+		verdict := Warned
+		if d.Stripe.Key.Live() {
+			verdict = Failed
+		}
+		d.find("durable", verdict, "fsync is off, so a power cut can lose payments that were committed", fmt.Sprintf(fix, "fsync"))
+	case !server.FullPageWrites:
+		d.find("durable", Warned, "full_page_writes is off, which is safe only on storage that never tears a page", fmt.Sprintf(fix, "full_page_writes"))
+	default:
+		d.find("durable", Passed, "commits reach the disk before money moves", "")
+	}
+}
+
+func (d *doctor) checkWritable(ctx context.Context, server ledger.Server) {
+	missing, err := d.Ledger.MissingRights(ctx)
+	switch {
+	case d.stumbled("writable", err, reachDatabase):
+	case server.Replica:
+		d.find("writable", Failed, "the database is a replica", "point DATABASE_URL at the primary")
+	case server.ReadOnly:
+		d.find("writable", Failed, "default_transaction_read_only is on", "find out why (a full disk, often), then turn it off for the database and the role")
+	case len(missing) > 0:
+		d.find("writable", Failed, server.Role+" lacks "+strings.Join(missing, ", "), "run deploy/roles.sql, and connect as a member of biller_worker")
+	default:
+		d.find("writable", Passed, "a primary, and the role has every right that a run needs", "")
+	}
+}

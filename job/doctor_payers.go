@@ -1,0 +1,112 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"biller/ledger"
+	"biller/stripeclient"
+)
+
+// PayerProblem is why a subscription could not be charged.
+type PayerProblem string
+
+// The problems.
+const (
+	NoSuchCustomer  PayerProblem = "there is no such customer"
+	NoDefaultMethod PayerProblem = "the customer has no default payment method"
+	NoSuchMethod    PayerProblem = "there is no such payment method"
+	OthersMethod    PayerProblem = "the payment method is another customer's"
+	DetachedMethod  PayerProblem = "the payment method is attached to no customer"
+)
+
+// PayerFault is a subscription that a run would hold.
+type PayerFault struct {
+	ledger.Payer
+	Problem PayerProblem `json:"problem"`
+}
+
+func (d *doctor) checkPayers(ctx context.Context, client *stripeclient.Client) {
+	payers, err := d.Ledger.Payers(ctx)
+	if d.stumbled("customers", err, reachDatabase) {
+		return
+	}
+	problems, err := d.lookUpPayers(ctx, client, payers)
+	if d.stumbled("customers", err, reachStripe) {
+		return
+	}
+	verdict := Warned // a method that is not attached may still pay once
+	for i, problem := range problems {
+		if problem != "" {
+			d.Payers = append(d.Payers, PayerFault{payers[i], problem})
+		}
+		if problem != "" && problem != DetachedMethod {
+			verdict = Failed
+		}
+	}
+	if len(d.Payers) == 0 {
+		d.find("customers", Passed, fmt.Sprintf("%d of %[1]d subscriptions have a customer and a payment method", len(payers)), "")
+		return
+	}
+	d.find("customers", verdict, fmt.Sprintf("%d of %d subscriptions have no sure way to pay", len(d.Payers), len(payers)),
+		"correct them at Stripe, or with `biller subscription change`; a run holds those that cannot pay, and bills the rest")
+}
+
+// lookUpPayers reads each customer once, since Stripe rations reads.
+func (d *doctor) lookUpPayers(ctx context.Context, client *stripeclient.Client, payers []ledger.Payer) ([]PayerProblem, error) {
+	problems := make([]PayerProblem, len(payers))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(d.Stripe.Concurrency)
+	var done atomic.Int64
+	for next := 0; next < len(payers) && groupCtx.Err() == nil; {
+		from := next
+		for next < len(payers) && payers[next].Customer == payers[from].Customer {
+			next++
+		}
+		ofCustomer, found := payers[from:next], problems[from:next]
+		group.Go(func() error {
+			defer func() { d.progress("looking up customers", int(done.Add(int64(len(ofCustomer)))), len(payers)) }()
+			return lookUpCustomer(groupCtx, client, ofCustomer, found)
+		})
+	}
+	return problems, cmp.Or(group.Wait(), context.Cause(ctx))
+}
+
+func lookUpCustomer(ctx context.Context, client *stripeclient.Client, payers []ledger.Payer, problems []PayerProblem) error {
+	defaultMethod, exists, err := client.DefaultMethod(ctx, payers[0].Customer)
+	for i, p := range payers {
+		switch {
+		case err != nil:
+			return err
+		case !exists:
+			problems[i] = NoSuchCustomer
+		case i > 0 && p.Method == payers[i-1].Method:
+			problems[i] = problems[i-1]
+		case p.Method == "" && defaultMethod == "":
+			problems[i] = NoDefaultMethod
+		case p.Method != defaultMethod && strings.HasPrefix(p.Method, "pm_"): // older kinds of source are not all at that endpoint
+			problems[i], err = lookUpMethod(ctx, client, p)
+		}
+	}
+	return err
+}
+
+func lookUpMethod(ctx context.Context, client *stripeclient.Client, p ledger.Payer) (PayerProblem, error) {
+	switch owner, exists, err := client.MethodOwner(ctx, p.Method); {
+	case err != nil:
+		return "", err
+	case !exists:
+		return NoSuchMethod, nil
+	case owner == "":
+		return DetachedMethod, nil
+	case owner != p.Customer:
+		return OthersMethod, nil
+	default:
+		return "", nil
+	}
+}

@@ -1,0 +1,72 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"biller/internal/money"
+)
+
+// Server is what decides whether a PostgreSQL is fit to hold a ledger.
+type Server struct {
+	Version        string    `db:"version"`
+	Role           string    `db:"role"`
+	Now            time.Time `db:"now"`
+	Replica        bool      `db:"replica"`
+	ReadOnly       bool      `db:"read_only"`
+	Fsync          bool      `db:"fsync"`
+	FullPageWrites bool      `db:"full_page_writes"`
+}
+
+// Server describes the database, whatever its schema.
+func (l *Ledger) Server(ctx context.Context) (s Server, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		return tx.Get(&s, `
+			SELECT split_part(current_setting('server_version'), ' ', 1) AS version, current_user AS role, clock_timestamp() AS now,
+				pg_is_in_recovery() AS replica, current_setting('default_transaction_read_only')::boolean AS read_only,
+				current_setting('fsync')::boolean AS fsync, current_setting('full_page_writes')::boolean AS full_page_writes`)
+	})
+	return s, err
+}
+
+// MissingRights lists what a worker needs and the role lacks, each as "UPDATE ON periods".
+func (l *Ledger) MissingRights(ctx context.Context) (missing []string, err error) {
+	written := pq.StringArray{"runs", "leases", "daily_totals", "subscriptions", "accounts", "periods", "adjustments", "strays"}
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		return tx.Select(&missing, `
+			SELECT privilege || ' ON ' || name FROM (
+				SELECT * FROM unnest('{SELECT,INSERT,UPDATE}'::text[]) p, unnest($1::text[]) t
+				UNION ALL VALUES ('UPDATE', 'ledger'), ('DELETE', 'leases'), ('SELECT', 'events'), ('INSERT', 'events')
+			) AS needed (privilege, name) WHERE NOT has_table_privilege(name, privilege)`, written)
+	})
+	return missing, err
+}
+
+// Currencies lists those of the subscriptions that are not canceled.
+func (l *Ledger) Currencies(ctx context.Context) (currencies []money.Currency, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		return tx.Select(&currencies, `SELECT DISTINCT currency FROM subscriptions WHERE status <> 'canceled' ORDER BY 1`)
+	})
+	return currencies, err
+}
+
+// Payer is who pays for a subscription, and how. A blank method is the customer's default.
+type Payer struct {
+	Subscription string `db:"id"             json:"subscription"`
+	Customer     string `db:"customer"       json:"customer"`
+	Method       string `db:"payment_method" json:"payment_method,omitempty"`
+}
+
+// Payers lists those of the subscriptions that may yet be charged, by customer.
+func (l *Ledger) Payers(ctx context.Context) (payers []Payer, err error) {
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		return tx.Select(&payers, `
+			SELECT id, customer, coalesce(payment_method, '') AS payment_method FROM subscriptions s JOIN accounts a USING (id)
+			WHERE status <> 'canceled' AND amount > 0 AND (cancel_at IS NULL OR a.due_at IS NOT NULL OR a.hold IS NOT NULL)
+			ORDER BY customer, 3, id`)
+	})
+	return payers, err
+}

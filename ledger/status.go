@@ -1,0 +1,167 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"biller/internal/billing"
+	"biller/internal/money"
+)
+
+// Status is the ledger's health at one instant. Reading it takes the same short time on a book of any size.
+type Status struct {
+	AsOf      time.Time `json:"as_of"`
+	Namespace string    `json:"namespace"`
+	Account   string    `json:"account,omitempty"` // empty until the first run
+	Live      bool      `json:"live"`
+	Halted    bool      `json:"halted"`
+	Halt      Halt      `json:"halt,omitzero"`
+
+	Runs           []RunRecord `json:"runs"`                     // the latest billing runs, newest first
+	Running        int         `json:"running"`                  // runs of any kind that hold a lease
+	LastSuccess    time.Time   `json:"last_success,omitzero"`    // of a run over the whole book
+	LastReconciled time.Time   `json:"last_reconciled,omitzero"` // whether or not it found exceptions
+
+	Due        Waiting                      `json:"due"`     // subscriptions
+	Unknown    Waiting                      `json:"unknown"` // periods, but for those that a live run is sending
+	Owed       map[billing.State]Count      `json:"owed"`    // periods
+	Holds      map[billing.HoldReason]Count `json:"holds"`
+	Exceptions int                          `json:"exceptions"` // that are open
+	Today      []CapUse                     `json:"today"`
+
+	FirstAttempts int `json:"first_attempts"` // the latest, as the decline storm guard sees them
+	Declined      int `json:"first_attempts_declined"`
+}
+
+// Waiting is how many wait, and since when the oldest has.
+type Waiting struct {
+	Count
+	Since time.Time `json:"since,omitzero"`
+}
+
+// RunRecord is how a run went. Without an outcome it is still running, or was killed.
+type RunRecord struct {
+	ID       string    `db:"id"          json:"id"`
+	Author   string    `db:"author"      json:"author"`
+	Reason   string    `db:"reason"      json:"reason,omitempty"`
+	Scope    string    `db:"scope"       json:"scope,omitempty"`
+	Started  time.Time `db:"started_at"  json:"started"`
+	Finished time.Time `db:"finished_at" json:"finished,omitzero"`
+	Alive    bool      `db:"alive"       json:"alive"`
+	Outcome  Outcome   `db:"outcome"     json:"outcome,omitempty"`
+	Error    string    `db:"error"       json:"error,omitempty"`
+	Paid     int       `db:"paid"        json:"paid"`
+	Declined int       `db:"declined"    json:"declined"`
+}
+
+// CapUse is what has been charged in one currency on this UTC day, or may yet be.
+type CapUse struct {
+	Currency money.Currency `db:"currency"       json:"currency"`
+	Used     money.Minor    `db:"reserved_minor" json:"used_minor"`
+	Cap      *money.Minor   `db:"cap_minor"      json:"cap_minor"` // nil for none
+}
+
+// never is the zero time.Time.
+const never = `'0001-01-01 00:00+00'::timestamptz`
+
+// Status reads the ledger's health from one snapshot. It works on a replica, and for a role that may only read.
+func (l *Ledger) Status(ctx context.Context) (*Status, error) {
+	s := &Status{AsOf: l.Now().UTC()}
+	return s, l.read(ctx, func(tx *sqlx.Tx) error {
+		// A bitmap scan reads all of an index before its first row, and so ignores a LIMIT.
+		if _, err := tx.Exec(`SELECT set_config('enable_bitmapscan', 'off', true), ` + byKey); err != nil {
+			return err
+		}
+		for _, read := range []func(*sqlx.Tx) error{s.readState, s.readRuns, s.readDue, s.readOwed, s.readUnknown, s.readHolds, s.readToday} {
+			if err := read(tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Held is the number of subscriptions that are held, for whatever reason.
+func (s *Status) Held() (all Count) {
+	for _, c := range s.Holds {
+		all = Count{all.N + c.N, all.Estimated || c.Estimated}
+	}
+	return all
+}
+
+func (s *Status) readState(tx *sqlx.Tx) error {
+	state, err := readState(tx)
+	if err != nil {
+		return err
+	}
+	s.Namespace, s.Account, s.Live, s.Halted, s.Halt = state.Namespace, state.Account, state.Live, state.Halted(), state.Halt
+	return tx.QueryRow(`
+		SELECT length(first_attempts), length(replace(first_attempts, $1, '')), cardinality(`+liveRuns+`), 0
+		FROM ledger`, acceptedMark).Scan(&s.FirstAttempts, &s.Declined, &s.Running, &s.Exceptions)
+}
+
+var runRecordColumns = columnsOf[RunRecord]().selectFrom("runs", map[string]string{
+	"id": `id::text`, "alive": `id = ANY (` + liveRuns + `)`,
+	"paid": `coalesce((summary #>> '{paid,periods}')::bigint, 0)`, "declined": `coalesce((summary #>> '{declined,periods}')::bigint, 0)`,
+})
+
+// readRuns does not take a run that was narrowed by flags as proof that the book is being billed.
+func (s *Status) readRuns(tx *sqlx.Tx) error {
+	s.Runs = []RunRecord{}
+	if err := tx.Select(&s.Runs, `SELECT `+runRecordColumns+` FROM runs WHERE command = 'run' ORDER BY recorded_at DESC LIMIT 5`); err != nil {
+		return err
+	}
+	last := func(condition string) string {
+		return `coalesce((SELECT finished_at FROM runs WHERE ` + condition + ` ORDER BY recorded_at DESC LIMIT 1), ` + never + `)`
+	}
+	return tx.QueryRow(`SELECT `+last(`command = 'run' AND scope IS NULL AND outcome = 'done'`)+`, `+
+		last(`command = 'reconcile' AND outcome IN ('done', 'needs_person')`)).Scan(&s.LastSuccess, &s.LastReconciled)
+}
+
+// readDue leaves the epoch out of the lateness: it means "at once", and dates nothing.
+func (s *Status) readDue(tx *sqlx.Tx) error {
+	due, err := tally[string](tx, "accounts", `''`, `troubled = ANY ('{false,true}') AND due_at <= $1`, `troubled, due_at`, s.AsOf)
+	if err != nil {
+		return err
+	}
+	s.Due.Count = due[""]
+	return tx.Get(&s.Due.Since, `
+		SELECT coalesce(min(oldest), `+never+`) FROM unnest('{false,true}'::boolean[]) AS lane,
+			LATERAL (SELECT min(due_at) AS oldest FROM accounts WHERE troubled = lane AND due_at > 'epoch' AND due_at <= $1) due`, s.AsOf)
+}
+
+func (s *Status) readOwed(tx *sqlx.Tx) (err error) {
+	s.Owed, err = tally[billing.State](tx, "periods", `state`, `closed_at IS NULL`, `subscription_id`)
+	return err
+}
+
+// readUnknown cannot rest on a sample, since one old unknown outcome matters. Where too many periods
+// are owed to read them all, it finds those that a run has given up on, at the head of the troubled lane.
+func (s *Status) readUnknown(tx *sqlx.Tx) error {
+	return tx.QueryRow(`
+		WITH owed AS (
+			SELECT subscription_id, period_start, state, changed_at FROM periods WHERE closed_at IS NULL ORDER BY subscription_id LIMIT $1
+		), suspects AS (
+			SELECT id FROM accounts WHERE troubled AND due_at IS NOT NULL AND (SELECT count(*) FROM owed) = $1 ORDER BY due_at LIMIT $1 / 10
+		), unknown AS (
+			SELECT subscription_id, period_start, changed_at FROM owed WHERE state = 'unknown'
+			UNION
+			SELECT subscription_id, period_start, changed_at FROM periods
+			WHERE subscription_id = ANY (ARRAY(SELECT id FROM suspects)) AND closed_at IS NULL AND state = 'unknown'
+		)
+		SELECT count(*), coalesce(min(changed_at), `+never+`), (SELECT count(*) FROM owed) = $1 FROM unknown
+		WHERE $2 = 0 OR (SELECT claimed_by IS NULL OR claimed_by <> ALL (`+liveRuns+`) FROM accounts WHERE id = subscription_id)`,
+		countExactly, s.Running).Scan(&s.Unknown.N, &s.Unknown.Since, &s.Unknown.Estimated)
+}
+
+func (s *Status) readHolds(tx *sqlx.Tx) (err error) {
+	s.Holds, err = tally[billing.HoldReason](tx, "accounts", `hold`, `hold IS NOT NULL`, `hold`)
+	return err
+}
+
+func (s *Status) readToday(tx *sqlx.Tx) error {
+	s.Today = []CapUse{}
+	return tx.Select(&s.Today, `SELECT currency, reserved_minor, cap_minor FROM daily_totals WHERE day = $1 ORDER BY currency`, s.AsOf.Format(time.DateOnly))
+}
