@@ -28,7 +28,7 @@ type Status struct {
 	Unknown    Waiting                      `json:"unknown"` // periods, but for those that a live run is sending
 	Owed       map[billing.State]Count      `json:"owed"`    // periods
 	Holds      map[billing.HoldReason]Count `json:"holds"`
-	Exceptions int                          `json:"exceptions"` // that are open
+	Exceptions Count                        `json:"exceptions"` // that are open
 	Today      []CapUse                     `json:"today"`
 
 	FirstAttempts int `json:"first_attempts"` // the latest, as the decline storm guard sees them
@@ -74,7 +74,7 @@ func (l *Ledger) Status(ctx context.Context) (*Status, error) {
 		if _, err := tx.Exec(`SELECT set_config('enable_bitmapscan', 'off', true), ` + byKey); err != nil {
 			return err
 		}
-		for _, read := range []func(*sqlx.Tx) error{s.readState, s.readRuns, s.readDue, s.readOwed, s.readUnknown, s.readHolds, s.readToday} {
+		for _, read := range []func(*sqlx.Tx) error{s.readState, s.readRuns, s.readDue, s.readOwed, s.readUnknown, s.readHolds, s.readToday, s.readBooks} {
 			if err := read(tx); err != nil {
 				return err
 			}
@@ -98,8 +98,8 @@ func (s *Status) readState(tx *sqlx.Tx) error {
 	}
 	s.Namespace, s.Account, s.Live, s.Halted, s.Halt = state.Namespace, state.Account, state.Live, state.Halted(), state.Halt
 	return tx.QueryRow(`
-		SELECT length(first_attempts), length(replace(first_attempts, $1, '')), cardinality(`+liveRuns+`), 0
-		FROM ledger`, acceptedMark).Scan(&s.FirstAttempts, &s.Declined, &s.Running, &s.Exceptions)
+		SELECT length(first_attempts), length(replace(first_attempts, $1, '')), cardinality(`+liveRuns+`)
+		FROM ledger`, acceptedMark).Scan(&s.FirstAttempts, &s.Declined, &s.Running)
 }
 
 var runRecordColumns = columnsOf[RunRecord]().selectFrom("runs", map[string]string{
@@ -113,11 +113,17 @@ func (s *Status) readRuns(tx *sqlx.Tx) error {
 	if err := tx.Select(&s.Runs, `SELECT `+runRecordColumns+` FROM runs WHERE command = 'run' ORDER BY recorded_at DESC LIMIT 5`); err != nil {
 		return err
 	}
-	last := func(condition string) string {
-		return `coalesce((SELECT finished_at FROM runs WHERE ` + condition + ` ORDER BY recorded_at DESC LIMIT 1), ` + never + `)`
+	return tx.Get(&s.LastSuccess, `SELECT coalesce((
+		SELECT finished_at FROM runs WHERE command = 'run' AND scope IS NULL AND outcome = 'done' ORDER BY recorded_at DESC LIMIT 1), `+never+`)`)
+}
+
+func (s *Status) readBooks(tx *sqlx.Tx) error {
+	open, err := tally[string](tx, "exceptions", `''`, `closed_at IS NULL`, `occurred_at`)
+	if err != nil {
+		return err
 	}
-	return tx.QueryRow(`SELECT `+last(`command = 'run' AND scope IS NULL AND outcome = 'done'`)+`, `+
-		last(`command = 'reconcile' AND outcome IN ('done', 'needs_person')`)).Scan(&s.LastSuccess, &s.LastReconciled)
+	s.Exceptions = open[""]
+	return tx.Get(&s.LastReconciled, `SELECT coalesce((SELECT at FROM reconciliations WHERE failure IS NULL ORDER BY id DESC LIMIT 1), `+never+`)`)
 }
 
 // readDue leaves the epoch out of the lateness: it means "at once", and dates nothing.

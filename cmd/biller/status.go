@@ -67,8 +67,8 @@ func attention(s *ledger.Status) error {
 	if held := s.Held(); held.N > 0 {
 		causes = append(causes, counted(held, "subscription")+" held")
 	}
-	if s.Exceptions > 0 {
-		causes = append(causes, plural(s.Exceptions, "exception")+" open")
+	if s.Exceptions.N > 0 {
+		causes = append(causes, counted(s.Exceptions, "exception")+" open")
 	}
 	if causes == nil {
 		return nil
@@ -97,8 +97,8 @@ func printStatus(p *page, s *ledger.Status) {
 		p.row("Today (UTC)", today.Currency.Format(today.Used)+limit)
 	}
 	p.row("Reconciled", ago(s.LastReconciled, s.AsOf))
-	if s.Exceptions > 0 {
-		p.row("Exceptions", withAdvice(strconv.Itoa(s.Exceptions)+" open", "`biller reconcile` lists them"))
+	if s.Exceptions.N > 0 {
+		p.row("Exceptions", about(s.Exceptions)+strconv.Itoa(s.Exceptions.N)+" open: `biller reconcile exceptions` lists them")
 	} else {
 		p.row("Exceptions", "none")
 	}

@@ -1,0 +1,94 @@
+//go:build e2e || sandbox
+
+package e2e
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"biller/internal/billertest"
+	"biller/internal/stripesim"
+)
+
+// sandbox is a Stripe account in test mode. It is asked directly, so the verdict is not biller's own.
+type sandbox struct{ key, base string }
+
+func newSandbox(key, base string) (sandbox, error) {
+	if !strings.HasPrefix(key, "sk_test_") && !strings.HasPrefix(key, "rk_test_") {
+		return sandbox{}, errors.New("SANDBOX_STRIPE_API_KEY must be a test key, beginning sk_test_ or rk_test_")
+	}
+	return sandbox{key, base}, nil
+}
+
+// bill takes one card that pays and one that is declined through a run, a repeat, a restore and a reconciliation.
+func (s sandbox) bill(t *testing.T) {
+	w := billertest.New(t, func(c *stripesim.Config) { c.Start = time.Now() })
+	empty, err := w.Server.CreateDatabase(t.Context(), "")
+	w.Must(err)
+	w.Env = map[string]string{"STRIPE_API_KEY": s.key, "STRIPE_API_BASE": s.base, "BILLER_CLOCK": ""}
+	w.Use(empty)
+	w.OK("migrate", "--namespace", "sandbox-"+strings.ToLower(rand.Text()))
+
+	customers := map[string]string{"pays": s.customer(w, "pm_card_visa"), "declined": s.customer(w, "pm_card_chargeCustomerFail")}
+	for id, customer := range customers {
+		w.Subscribe(id, "customer="+customer, "payment_method=", "start="+time.Now().UTC().Format(time.DateOnly))
+	}
+	wantOneIntentEach := func() {
+		t.Helper()
+		for id, status := range map[string]string{"pays": "succeeded", "declined": "requires_payment_method"} {
+			var intents struct{ Data []struct{ Status string } }
+			s.call(w, http.MethodGet, "/v1/payment_intents?customer="+customers[id], nil, &intents)
+			if len(intents.Data) != 1 || intents.Data[0].Status != status {
+				t.Fatalf("Stripe has the intents %v for %q, want one that is %s", intents.Data, id, status)
+			}
+		}
+		w.WantStates("pays", "paid")
+		w.WantStates("declined", "dunning")
+	}
+	t.Log("\n" + w.OK("doctor", "--customers").Stdout)
+	backup := w.Backup()
+
+	w.OK("run")
+	w.OK("run")
+	wantOneIntentEach()
+
+	w.Restore(backup)
+	w.Exit(3, "run").Says("halted")
+	w.OK("resume")
+	w.OK("run")
+	wantOneIntentEach()
+	t.Log("\n" + w.OK("reconcile").Stdout)
+}
+
+// customer makes one whose default is a test card, and deletes it afterwards.
+func (s sandbox) customer(w *billertest.World, card string) string {
+	var made struct{ ID string }
+	s.call(w, http.MethodPost, "/v1/customers", url.Values{
+		"description": {"biller's sandbox test"}, "payment_method": {card}, "invoice_settings[default_payment_method]": {card},
+	}, &made)
+	w.T.Cleanup(func() { s.call(w, http.MethodDelete, "/v1/customers/"+made.ID, nil, &made) })
+	return made.ID
+}
+
+func (s sandbox) call(w *billertest.World, method, path string, form url.Values, into any) {
+	w.T.Helper()
+	request, err := http.NewRequest(method, s.base+path, strings.NewReader(form.Encode()))
+	w.Must(err)
+	request.Header = http.Header{"Authorization": {"Bearer " + s.key}, "Stripe-Version": {"2023-10-16"}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
+	w.Must(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	w.Must(err)
+	if response.StatusCode != http.StatusOK {
+		w.T.Fatalf("%s %s: %s\n%s", method, path, response.Status, body)
+	}
+	w.Must(json.Unmarshal(body, into))
+}
