@@ -5,6 +5,7 @@
 package stripeclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 	"time"
 
 	"github.com/avast/retry-go/v4"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stripe/stripe-go/v76"
 	"github.com/stripe/stripe-go/v76/form"
 
@@ -58,10 +61,7 @@ func New(config Config, access Access) (*Client, error) {
 		MaxNetworkRetries: stripe.Int64(0),
 		EnableTelemetry:   stripe.Bool(false),
 		LeveledLogger:     &stripe.LeveledLogger{Level: stripe.LevelNull},
-		HTTPClient: &http.Client{
-			Transport:     allowlist{access, c.http},
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
+		HTTPClient:        &http.Client{Transport: allowlist{access, c.http}},
 	}).(*stripe.BackendImplementation)
 	return c, nil
 }
@@ -185,10 +185,23 @@ func (c *Client) roundTrip(ctx context.Context, call *call) *Failure {
 			request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }
 			request.Body, request.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
 		}
-		err = c.backend.Do(request, nil, call.reply)
+		err = c.receive(request, call)
 	}
 	if err == nil && call.last.status/100 == 2 && call.reply.valid() {
 		return nil
 	}
 	return c.failure(call, err)
 }
+
+// receive has stripe-go make the request and read any error, but decodes a success itself:
+// encoding/json would cost more than all the rest of the client.
+func (c *Client) receive(request *http.Request, call *call) error {
+	var stream stripe.APIStream
+	if err := c.backend.DoStreaming(request, nil, &stream); err != nil || call.last.err != nil {
+		return cmp.Or(call.last.err, err)
+	}
+	defer stream.LastResponse.Body.Close()
+	return json.UnmarshalRead(stream.LastResponse.Body, call.reply, lenient)
+}
+
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))

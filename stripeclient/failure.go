@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"unicode"
@@ -63,15 +62,14 @@ func (c *Client) failure(call *call, err error) *Failure {
 		Message: "the reply is not Stripe's, or is incomplete", shouldRetry: call.last.header.Get("Stripe-Should-Retry"),
 	}
 	var stripeErr *stripe.Error
-	var urlErr *url.Error
 	if errors.As(err, &stripeErr) {
 		var body struct{ Error apiError }
 		if json.Unmarshal(stripeErr.LastResponse.RawJSON, &body) == nil {
 			f.stripe = body.Error
 		}
 		f.Code, f.Message = c.clean(string(stripeErr.Code)), cmp.Or(c.clean(stripeErr.Msg), http.StatusText(f.Status))
-	} else if errors.As(err, &urlErr) {
-		f.Message = c.clean(urlErr.Err.Error()) // without the URL, which may hold a proxy's token
+	} else if call.last.err != nil {
+		f.Message = c.clean(call.last.err.Error())
 	}
 	return f
 }

@@ -48,6 +48,7 @@ type exchange struct {
 	endpoint endpoint
 	status   int
 	header   http.Header
+	err      error // why no reply came
 }
 
 type exchangeKey struct{}
@@ -75,20 +76,26 @@ type allowlist struct {
 // maxReply is many times a full page of any list.
 const maxReply = 32 << 20
 
+// RoundTrip puts its error in the exchange and returns an empty reply in its place, since
+// stripe-go's streaming call panics without one.
 func (a allowlist) RoundTrip(request *http.Request) (*http.Response, error) {
-	x, declared := request.Context().Value(exchangeKey{}).(*exchange)
-	if !declared || !a.allows(request) {
-		return nil, fmt.Errorf("this command may not send %s %s", request.Method, request.URL.Path)
+	x := request.Context().Value(exchangeKey{}).(*exchange)
+	var response *http.Response
+	if a.allows(request) {
+		response, x.err = a.next.RoundTrip(request)
+	} else {
+		x.err = fmt.Errorf("this command may not send %s", x.endpoint)
 	}
-	response, err := a.next.RoundTrip(request)
-	if err == nil {
-		x.status, x.header = response.StatusCode, response.Header
-		response.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.LimitReader(response.Body, maxReply), response.Body}
+	if x.err != nil {
+		return &http.Response{StatusCode: http.StatusBadGateway, Body: http.NoBody}, nil //nolint:nilerr // see above
 	}
-	return response, err
+	response.Header.Del("Location") // a redirect is never followed: it would take the key elsewhere
+	x.status, x.header = response.StatusCode, response.Header
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.LimitReader(response.Body, maxReply), response.Body}
+	return response, nil
 }
 
 // allows judges the request itself, not what the caller says that it is.

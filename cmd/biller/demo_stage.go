@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -32,6 +34,7 @@ func newStage(ctx context.Context, start time.Time) (*stage, error) {
 	if err != nil {
 		return nil, err
 	}
+	debug.SetMemoryLimit(math.MaxInt64) // the simulator keeps every payment, so this heap does grow with the book
 	s := &stage{binary: binary, sim: stripesim.New(stripesim.Config{Start: start})}
 	if s.postgres, err = localpg.Start(ctx, localpg.Options{}); err != nil {
 		return nil, err

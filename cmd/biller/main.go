@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 var exitCodes = map[ledger.Outcome]int{ledger.Done: 0, ledger.Unfinished: 1, ledger.Refused: 2, ledger.NeedsPerson: 3}
 
 func main() {
+	tuneCollector()
 	ctx := untilSignal()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	err := job.Safely(func() error { return a.execute(ctx, os.Args[1:]) })
@@ -25,6 +27,15 @@ func main() {
 		a.complain(err)
 	}
 	os.Exit(exitCodes[job.OutcomeOf(err)])
+}
+
+// tuneCollector trades a little memory for speed. The live heap is a few batches, whatever the size of
+// the book, and by default so small a heap is collected all the time.
+func tuneCollector() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(400)
+		debug.SetMemoryLimit(100 << 20)
+	}
 }
 
 // exitWithin is inside the 30 s that Kubernetes allows a pod to stop in.
