@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"biller/ledger"
 )
 
 const (
@@ -18,10 +20,16 @@ const (
 // the monotonic one keeps running while a machine is suspended.
 type pulse struct{ at atomic.Int64 }
 
+// errOutOfTouch ends a run that a database too slow to bill from, yet quick enough to renew a lease, would keep waiting for ever.
+var errOutOfTouch = fmt.Errorf("this run is out of touch with the database, which takes over %s to answer, and so could miss a halt", pulseStale)
+
 // await holds a request back while the run is out of touch with the ledger: a run that wakes from a
 // freeze, or whose database has stalled, may no longer have what it claimed.
 func (p *pulse) await(ctx context.Context) error {
-	for time.Since(time.Unix(0, p.at.Load())) > pulseStale {
+	for began := time.Now(); time.Since(time.Unix(0, p.at.Load())) > pulseStale; {
+		if time.Since(began) > ledger.LeaseTerm {
+			return errOutOfTouch
+		}
 		if err := sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}

@@ -33,7 +33,8 @@ func (r *Run) Lease(ctx context.Context) error {
 	})
 }
 
-// Renew extends the lease, and tells the other runs this one's pace. It never waits for the run's commits.
+// Renew extends the lease, and tells the other runs this one's pace. It never waits for the run's
+// commits, nor for the disk or a replica: a renewal that a crash forgets only shortens the lease.
 func (r *Run) Renew(ctx context.Context, pace int) (Pulse, error) {
 	var row struct {
 		Pulse
@@ -46,7 +47,7 @@ func (r *Run) Renew(ctx context.Context, pace int) (Pulse, error) {
 			return tx.Get(&row, `
 				WITH renewed AS (
 					UPDATE leases SET expires_at = clock_timestamp() + make_interval(secs => $2), pace = $3
-					WHERE run_id = $1 AND expires_at > clock_timestamp() RETURNING true
+					WHERE run_id = $1 AND expires_at > clock_timestamp() RETURNING set_config('synchronous_commit', 'off', true)
 				), others AS (
 					SELECT count(*) + 1 AS runs, coalesce(min(pace), 100) AS pace FROM leases WHERE run_id <> $1 AND expires_at > clock_timestamp()
 				)

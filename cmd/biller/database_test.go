@@ -56,7 +56,7 @@ func TestDatabaseThatRestartsInMidRunCostsNothing(t *testing.T) {
 
 		// On a slow machine the restart takes longer than a lease lasts.
 		if result := pod.Wait(); result.Code != 0 {
-			result.WantCode(1).Says("lease lapsed")
+			result.WantCode(1).Says("out of touch")
 			w.WantWrittenDown()
 			w.OK("run")
 		}

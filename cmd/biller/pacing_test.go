@@ -15,10 +15,7 @@ func runThreePods(w *billertest.World, args ...string) {
 	pods := []*billertest.Process{w.Start(args...), w.Start(args...), w.Start(args...)}
 	reached()
 	w.Await("three leases", func() bool { return w.Value(`SELECT count(*) FROM leases`) == "3" })
-	for range 2 {
-		last := w.Value(`SELECT max(expires_at) FROM leases`)
-		w.Await("every lease to be renewed", func() bool { return w.Value(`SELECT min(expires_at) > $1 FROM leases`, last) == "true" })
-	}
+	w.AwaitRenewals(2)
 	thaw()
 	for _, pod := range pods {
 		pod.Wait().WantCode(0)

@@ -253,11 +253,27 @@ func TestEmptyLedgerFindsPaymentsOlderThanItLooksBack(t *testing.T) {
 	w.WantValue("backlog", `SELECT hold FROM accounts WHERE id = 'yearly'`)
 
 	// An operator who takes the year for unbilled lets it through. Its payment is found first.
-	w.Env["BILLER_MAX_BACKLOG"] = "400d"
-	w.Exec(`UPDATE subscriptions SET plan = 'edited, which ends the hold' WHERE id = 'yearly'`)
+	w.OK("subscription", "release", "yearly")
 	wantHaltForLostRows(w)
 	w.OK("run")
 	w.WantSettled(5)
+}
+
+func TestLostRowsThatAreFoundInMidRunHaltBillingOnlyOnce(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("yearly", "interval=year")
+	empty := w.Backup()
+	w.OK("run")
+
+	w.At("2027-06-04")
+	w.Restore(empty)
+	w.OK("run").Says("backlog")
+	w.Env["BILLER_MAX_BACKLOG"] = "400d"
+	w.Exec(`UPDATE subscriptions SET plan = 'an edit ends the hold'`)
+	wantHaltForLostRows(w)
+	w.OK("run")
+	w.WantSettled(1)
 }
 
 func TestPromotedReplicaThatWasBehindChargesNobodyTwice(t *testing.T) {

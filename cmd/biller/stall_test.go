@@ -63,6 +63,7 @@ func TestStallsAndSilentDeathsEndInOneCharge(t *testing.T) {
 		"SIGTERM with Stripe stalled":     sigtermWithStripeStalled,
 		"SIGTERM with the ledger stalled": sigtermWithLedgerStalled,
 		"the ledger stalls":               ledgerStalls,
+		"the ledger crawls":               ledgerCrawls,
 		"a commit is never answered":      commitIsNeverAnswered,
 		"a proxy's 429 never ends":        proxyRefusesForEver,
 	})
@@ -106,7 +107,7 @@ func frozenRunWakes(t *testing.T) {
 
 	posts := w.Posts()
 	w.Must(pod.Process.Signal(syscall.SIGCONT))
-	pod.Wait().WantCode(1).Says("lease lapsed")
+	pod.Wait().WantCode(1).Says("out of touch")
 	w.WantSettled(30)
 	if sent := w.Posts() - posts; sent > 2 {
 		t.Errorf("the run sent %d requests on waking, more than can have been on their way", sent)
@@ -146,10 +147,23 @@ func ledgerStalls(t *testing.T) {
 	thaw()
 	w.Await("time to send more", func() bool { return w.Value(`SELECT expires_at < now() - interval '2 seconds' FROM leases`) == "true" })
 	wire.Flow()
-	pod.Wait().WantCode(1).Says("lease lapsed")
+	pod.Wait().WantCode(1).Says("out of touch")
 	if sent := w.Posts() - posts; sent != 0 {
 		t.Errorf("%d requests were sent by a run that could not have heard of a halt", sent)
 	}
+	wantNextRunToFinish(w)
+}
+
+func ledgerCrawls(t *testing.T) {
+	w := billertest.New(t)
+	wire := w.Wire()
+	pod, thaw := runUntilConfirm(w)
+	wire.Lag(400 * time.Millisecond) // a renewal takes four replies
+	w.AwaitRenewals(2)
+	thaw()
+	pod.AwaitLog("out of touch")
+	wire.Lag(0)
+	pod.Wait().WantCode(1)
 	wantNextRunToFinish(w)
 }
 

@@ -141,3 +141,12 @@ func (p *Process) AwaitLog(text string) {
 	p.w.T.Helper()
 	p.w.Await("biller to say "+text, func() bool { return strings.Contains(p.stderr.String(), text) })
 }
+
+// AwaitRenewals returns once every lease has been renewed n more times.
+func (w *World) AwaitRenewals(n int) {
+	w.T.Helper()
+	for range n {
+		last := w.Value(`SELECT max(expires_at) FROM leases`)
+		w.Await("every lease to be renewed", func() bool { return w.Value(`SELECT min(expires_at) > $1 FROM leases`, last) == "true" })
+	}
+}

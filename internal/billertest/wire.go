@@ -10,12 +10,14 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Wire stands between biller and PostgreSQL, where it sees each commit and can break the connection or stall it.
 type Wire struct {
 	socket string // the server's
 	hook   atomic.Pointer[func(Commit) (cut bool)]
+	lag    atomic.Int64
 
 	mu      sync.Mutex
 	flowing chan struct{} // closed unless the wire is stalled
@@ -56,6 +58,9 @@ func (w *World) Wire() *Wire {
 // hook may block, and may cut the connection. Renewals of a lease are left out, since their number
 // depends on the speed of the machine.
 func (wire *Wire) OnCommit(hook func(Commit) (cut bool)) { wire.hook.Store(&hook) }
+
+// Lag delays each of the server's replies.
+func (wire *Wire) Lag(by time.Duration) { wire.lag.Store(int64(by)) }
 
 // Stall holds back every byte, also of new connections, until Flow.
 func (wire *Wire) Stall() {
@@ -104,6 +109,7 @@ func (wire *Wire) serve(client net.Conn) {
 			if err != nil || !wire.passes(awaited.Swap(nil)) {
 				return
 			}
+			time.Sleep(time.Duration(wire.lag.Load()))
 			_, _ = client.Write(buffer[:n]) // a client that has gone ends the other direction
 		}
 	}()
