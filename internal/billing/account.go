@@ -72,8 +72,18 @@ func (a *Account) Period(start Date) *Period {
 	return nil
 }
 
-// head is the one period that may be sent: periods go in order.
+// head is the one period that may be sent. Periods go in order, but a confirm with no answer is seen
+// through first: a debit that fails late would otherwise leave a later period unknown for good.
 func (a *Account) head() *Period {
+	for _, p := range a.Periods {
+		if p.State == Unknown {
+			return p
+		}
+	}
+	return a.oldestDebt()
+}
+
+func (a *Account) oldestDebt() *Period {
 	for _, p := range a.Periods {
 		if p.blocks() {
 			return p

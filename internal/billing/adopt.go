@@ -10,9 +10,6 @@ import (
 // Wherever that is not what the ledger would have billed, a person has to look.
 func (a *Account) adopt(s *Stray, now time.Time) {
 	in := s.seen
-	if s.Cancels == 0 || in.tookMoney() {
-		a.Adopted = s.ID
-	}
 	differs := func(how string) {
 		a.hold(HoldAdopted, fmt.Sprintf("%s, for %s from %s to %s, %s", s.ID, in.Currency.Format(in.Amount), s.Start, s.End, how), now)
 	}
@@ -34,10 +31,28 @@ func (a *Account) adopt(s *Stray, now time.Time) {
 		s.Fate = Extra
 		differs("covers days that the ledger has billed otherwise")
 	}
+	// Only now that s is settled: halting for one that awaits a cancel would keep every run from sending it.
+	if s.Cancels == 0 || in.tookMoney() {
+		a.Adopted = s.ID
+	}
+	a.cover(s, now)
+}
+
+// cover keeps any other period from being charged for the days of an adopted stray.
+func (a *Account) cover(s *Stray, now time.Time) {
+	note := "covered by " + s.ID
+	for _, p := range a.Periods {
+		if p.overlaps(s) && p.IntentID != s.ID && p.voidable() {
+			p.Note = note
+			a.closeAs(p, PaidElsewhere, now)
+		}
+	}
 	if s.End > a.Frontier() {
-		a.fillGap(s.End, PaidElsewhere, "covered by "+s.ID, now)
+		a.fillGap(s.End, PaidElsewhere, note, now)
 	}
 }
+
+func (p *Period) overlaps(s *Stray) bool { return p.Start < s.End && s.Start < p.End }
 
 // openFor opens the ledger's own periods up to the stray's, and then one for it. It returns nil if
 // the stray's days are in another period.
@@ -52,7 +67,7 @@ func (a *Account) openFor(s *Stray, differs func(string), now time.Time) *Period
 		_, end := a.Cycle(a.Frontier())
 		a.fillGap(min(end, s.Start), Skipped, "lost, with no payment at Stripe", now)
 	}
-	if slices.ContainsFunc(a.Periods, func(p *Period) bool { return p.Start < s.End && s.Start < p.End }) {
+	if slices.ContainsFunc(a.Periods, func(p *Period) bool { return p.overlaps(s) }) {
 		return nil
 	}
 
@@ -88,7 +103,7 @@ func (a *Account) takeOver(p *Period, s *Stray, differs func(string), now time.T
 		differs("is for a period that the ledger has as " + string(p.State))
 	case p.End != s.End || p.Total != in.Amount || p.Currency != in.Currency:
 		differs(fmt.Sprintf("is not the %s until %s that the ledger has", p.Currency.Format(p.Total), p.End))
-	case a.head() != nil && a.head().Start < p.Start:
+	case a.oldestDebt() != nil && a.oldestDebt().Start < p.Start:
 		differs("follows a period that the ledger has as still owed")
 	}
 	p.Currency, p.Adjustments, p.Total = in.Currency, p.Adjustments+in.Amount-p.Total, in.Amount

@@ -33,6 +33,8 @@ func (a *Account) next(now time.Time) Step {
 	}
 	if a.visit.Purpose == ToCollect || a.Status == Canceled {
 		a.catchUpWithCalendar(now)
+	} else {
+		a.void(now)
 	}
 	if step := a.nextCancel(now); step.Verb != Done || a.visit.Purpose == ToCancel {
 		return step
@@ -44,9 +46,7 @@ func (a *Account) next(now time.Time) Step {
 func (a *Account) catchUpWithCalendar(now time.Time) {
 	a.lapse(now)
 	a.open(now)
-	if a.Status == Canceled {
-		a.void(now)
-	}
+	a.void(now)
 }
 
 // nextRead asks for whatever at Stripe could differ from what the ledger believes.

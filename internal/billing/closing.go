@@ -36,6 +36,7 @@ func (a *Account) completeClosing(p *Period, now time.Time) {
 	p.Closing, p.NewBase, p.NewDiscount, p.Creating = "", 0, 0, false
 	p.rest(now)
 	if repriced {
+		p.ChangedAt = now
 		a.record(PeriodRepriced, p, now).Amount = max(p.Total, 0)
 	} else {
 		a.record(PeriodReopened, p, now)
@@ -58,14 +59,14 @@ func (a *Account) close(p *Period, state State, now time.Time) {
 	}
 }
 
-// void gives up what a canceled subscription has not paid. A bank debit under way runs its course.
+// void gives up what is not paid of a canceled subscription, or from its end date on. A bank debit under way runs its course.
 func (a *Account) void(now time.Time) {
 	for _, p := range a.Periods {
-		if p.voidable() {
+		if a.voids(p) {
 			a.closeAs(p, Voided, now)
 		}
 	}
-	if a.Held() && a.Hold != HoldAdopted {
+	if a.Status == Canceled && a.Held() && a.Hold != HoldAdopted {
 		a.lift("the subscription was canceled", now)
 	}
 }
@@ -73,8 +74,12 @@ func (a *Account) void(now time.Time) {
 // HasIntentsToCancel reports whether closing or repricing a period waits on Stripe.
 func (a *Account) HasIntentsToCancel() bool {
 	return slices.ContainsFunc(a.Periods, func(p *Period) bool {
-		return p.liveIntent() && (p.Closing != "" || a.Status == Canceled && p.voidable())
+		return p.liveIntent() && (p.Closing != "" || a.voids(p))
 	})
+}
+
+func (a *Account) voids(p *Period) bool {
+	return p.voidable() && (a.Status == Canceled || a.CancelAt != 0 && p.Start >= a.CancelAt)
 }
 
 func (p *Period) voidable() bool {

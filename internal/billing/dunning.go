@@ -98,7 +98,7 @@ func (a *Account) lapseAt(p *Period) time.Time {
 }
 
 func (a *Account) lapse(now time.Time) {
-	if p := a.head(); p != nil && !a.Held() && a.due(a.lapseAt(p)) {
+	if p := a.oldestDebt(); p != nil && !a.Held() && a.due(a.lapseAt(p)) {
 		a.giveUp(p, a.lapseAt(p), now)
 	}
 }

@@ -1,5 +1,7 @@
 package billing
 
+import "slices"
+
 // Forecast returns the periods that a visit ToCollect would send if each were paid. It opens periods
 // and applies the guards as that visit would, so the account must not be saved afterwards.
 func (a *Account) Forecast() []*Period {
@@ -9,7 +11,7 @@ func (a *Account) Forecast() []*Period {
 
 func (a *Account) sendable() []*Period {
 	var periods []*Period
-	for _, p := range a.Periods {
+	for _, p := range a.inSendingOrder() {
 		switch {
 		case !p.blocks() || p.Closing.Closed():
 		case a.Held() || !a.due(a.sendAt(p)):
@@ -23,6 +25,15 @@ func (a *Account) sendable() []*Period {
 		}
 	}
 	return periods
+}
+
+func (a *Account) inSendingOrder() []*Period {
+	head := a.head()
+	if head == a.oldestDebt() {
+		return a.Periods
+	}
+	at := slices.Index(a.Periods, head)
+	return slices.Concat(a.Periods[at:at+1], a.Periods[:at], a.Periods[at+1:])
 }
 
 // NextCharge is the next period to be billed, as today's terms price it, or nil if there is none.

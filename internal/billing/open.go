@@ -128,7 +128,7 @@ func (a *Account) add(p *Period, now time.Time) {
 }
 
 func (a *Account) insert(p *Period, now time.Time) {
-	p.OpenedAt = now
+	p.OpenedAt, p.ChangedAt = now, now
 	p.enter(p.State, now)
 	at, _ := slices.BinarySearchFunc(a.Periods, p.Start, func(q *Period, start Date) int { return cmp.Compare(q.Start, start) })
 	a.BilledThrough = max(a.Frontier(), p.End)

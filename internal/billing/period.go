@@ -121,7 +121,10 @@ func (p *Period) liveIntent() bool {
 }
 
 func (p *Period) enter(state State, now time.Time) {
-	p.State, p.ChangedAt, p.ClosedAt = state, now, time.Time{}
+	if p.State != state {
+		p.ChangedAt = now
+	}
+	p.State, p.ClosedAt = state, time.Time{}
 	if state.Closed() {
 		p.ClosedAt, p.Closing, p.Creating = now, "", false
 	}

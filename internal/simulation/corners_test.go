@@ -1,0 +1,124 @@
+package simulation
+
+import (
+	"testing"
+	"time"
+
+	"biller/internal/billertest"
+	"biller/internal/billing"
+	"biller/internal/stripesim"
+	"biller/job"
+)
+
+// These courses of events are too rare to leave to a seed.
+
+// runs makes a run at each time, resuming any halt first, and returns the last one's error.
+func runs(w *billertest.World, times ...string) (err error) {
+	w.T.Helper()
+	j := w.Job()
+	for _, when := range times {
+		w.At(when)
+		_, err = j.Ledger.Resume(w.T.Context())
+		w.Must(err)
+		_, err = j.Run(w.T.Context(), job.Scope{})
+	}
+	return err
+}
+
+func operate(w *billertest.World, id string, action func(*billing.Account, time.Time) error) {
+	w.T.Helper()
+	_, err := w.Job().Operate(w.T.Context(), "test", []string{id}, func(a *billing.Account, now time.Time) ([]*billing.Period, error) {
+		return nil, action(a, now)
+	})
+	w.Must(err)
+}
+
+func waive(a *billing.Account, now time.Time) error {
+	_, err := a.Forgive(0, billing.Waived, now)
+	return err
+}
+
+func release(a *billing.Account, now time.Time) error {
+	_, err := a.Release(false, now)
+	return err
+}
+
+func TestLostDeclineOfAWaivedPeriodDoesNotHaltForEver(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "payment_method=pm_chargeDeclined")
+	backup := w.Backup()
+	w.Must(runs(w, "2027-03-01"))
+
+	w.Restore(backup)
+	operate(w, "a", waive)
+	w.Must(runs(w, "2027-03-02", "2027-03-03"))
+	if in := w.Sim.Intents(); len(in) != 1 || in[0].Status != stripesim.Canceled {
+		t.Errorf("the intents are %+v, want the lost one canceled", in)
+	}
+	w.WantStates("a", "waived")
+}
+
+func TestDaysThatALostPaymentCoversAreNotBilledOnRelease(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "interval=week")
+	operate(w, "a", func(a *billing.Account, now time.Time) error { a.Defer("wrong plan", now); return nil })
+	backup := w.Backup()
+	w.Exec(`UPDATE subscriptions SET "interval" = 'month'`)
+	operate(w, "a", release)
+	w.Must(runs(w, "2027-03-01"))
+
+	w.Restore(backup)
+	w.At("2027-03-16")
+	operate(w, "a", release) // opens three weeks before any run has found the month's payment
+	w.Must(runs(w, "2027-03-16", "2027-03-17"))
+	operate(w, "a", release)
+	w.Must(runs(w, "2027-03-18"))
+	w.WantPayments("a 2027-03-01 2999 usd")
+}
+
+func TestUnknownOutcomeIsSettledThoughAnEarlierDebitHasFailed(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "interval=week")
+	w.Sim.SetMethod("pm_a", stripesim.Method{Type: stripesim.SEPA, Processing: 8 * 24 * time.Hour, DeclineCode: "account_closed"})
+	w.Must(runs(w, "2027-03-01"))
+	w.Sim.SetFault(stripesim.FirstN(1, stripesim.Confirm, stripesim.Stored500()))
+	if runs(w, "2027-03-08") == nil {
+		t.Fatal("a run that left an outcome unknown reported success")
+	}
+
+	w.Must(runs(w, "2027-03-10"))
+	w.WantStates("a", "dunning", "dunning")
+	if attempts := len(w.Sim.Attempts()); attempts != 1 {
+		t.Errorf("the closed account was debited %d times", attempts)
+	}
+}
+
+func TestOpenPeriodFromTheEndDateOnIsNotCollected(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "interval=week")
+	w.Sim.SetMethod("pm_a", stripesim.Method{DeclineCode: "insufficient_funds"})
+	w.Subscribe("b", "payment_method=pm_a")
+	w.Must(runs(w, "2027-03-01", "2027-03-08"))
+
+	w.Exec(`UPDATE subscriptions SET cancel_at = CASE id WHEN 'a' THEN date '2027-03-08' ELSE '2027-03-01' END`)
+	w.Sim.SetMethod("pm_a", stripesim.Method{})
+	w.Must(runs(w, "2027-03-16"))
+	w.WantPayments("a 2027-03-01 2999 usd")
+	w.WantStates("a", "paid", "voided")
+	w.WantStates("b", "voided")
+}
+
+func TestUnknownOutcomeKeepsItsAgeThroughNewConfirms(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a")
+	w.Sim.SetFault(stripesim.FirstN(2, stripesim.Confirm, stripesim.Stored500()))
+	_ = runs(w, "2027-03-01", "2027-03-03")
+	if got := w.Value(`SELECT concat_ws(' ', state, confirms, (changed_at AT TIME ZONE 'UTC')::date) FROM periods`); got != "unknown 2 2027-03-01" {
+		t.Errorf("the period is %q", got)
+	}
+}
