@@ -206,7 +206,7 @@ func (a *account) judgeState(r row) string {
 		return "an operator was told that it is " + o.mustClose
 	case (r.State == "waived" || r.State == "paid_elsewhere") && !slices.Contains(o.mayClose, r.State) && !a.isGap(r):
 		return "nobody asked for that"
-	case r.State == "voided" && !a.canceledBetween(r.Start.utc().Add(-14*time.Hour), r.Closed):
+	case r.State == "voided" && !a.voided(r.Start, r.Closed):
 		return "the subscription was not canceled"
 	case r.State == "carried" && r.Total >= a.latest().currency.minimum:
 		return "it is large enough to charge"

@@ -106,8 +106,7 @@ func (d dice) method() string {
 func (d dice) goodCard() string { return fmt.Sprint("pm_visa_", d.Uint32()) }
 
 // edit changes one thing, as applications do.
-func (d dice) edit(h history, today day) terms {
-	t := h.latest()
+func (d dice) edit(t terms, today day) terms {
 	if t.status != "active" && d.percent(70) {
 		t.status = "active"
 		return t
@@ -131,7 +130,7 @@ func (d dice) edit(h history, today day) terms {
 		t.status = "canceled"
 	case 12:
 		if t.cancelAt == 0 {
-			t.cancelAt = today + d.days(2, 40)
+			t.cancelAt = today + d.days(-10, 40)
 		} else {
 			t.cancelAt = 0
 		}

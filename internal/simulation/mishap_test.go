@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"biller/internal/money"
+	"biller/job"
 	"biller/ledger"
 	"biller/stripeclient"
 )
@@ -43,19 +45,33 @@ func (s *simulation) tick(n int) {
 	case roll < 52:
 		s.tally["overlaps"]++
 		woken = append(woken, s.start(point{}), s.start(point{}))
-		_ = s.run(s.T.Context(), s.job)
+		_ = s.cron(job.Scope{})
 	case roll < 72:
 		s.desk.Unlock()
-		_ = s.run(s.T.Context(), s.job)
+		_ = s.run(s.T.Context(), s.job, job.Scope{})
 		s.desk.Lock()
 	case roll < 82 && s.backup == nil && len(woken) == 0:
 		s.takeBackup(at, d.percent(60), n+d.between(1, 4))
+	case roll >= 92:
+		s.narrowRun()
 	default:
-		_ = s.run(s.T.Context(), s.job)
+		_ = s.cron(job.Scope{})
 	}
 	for _, p := range woken {
 		<-p.done
 	}
+}
+
+// narrowRun is stopped short by a limit or by the daily cap.
+func (s *simulation) narrowRun() {
+	room := s.fate.between(1, *subscriptions)
+	if s.fate.percent(50) {
+		_ = s.cron(job.Scope{Limit: room})
+		return
+	}
+	s.job.DailyCaps = money.Totals{"usd": money.Minor(1000 * room), "jpy": 5000}
+	_ = s.cron(job.Scope{})
+	s.job.DailyCaps = nil
 }
 
 func (s *simulation) somePoint() point {
@@ -83,7 +99,7 @@ func (s *simulation) freeze(at point, wake int) {
 		s.tally["freezes"]++
 		s.lapse(p)
 		s.sleepers = append(s.sleepers, sleeper{p, wake})
-		_ = s.run(s.T.Context(), s.job)
+		_ = s.cron(job.Scope{})
 	}
 }
 
@@ -118,7 +134,7 @@ func (s *simulation) takeBackup(at point, midRun bool, restore int) {
 		s.interrupt(at, "backups in mid-run", take)
 	} else {
 		take()
-		_ = s.run(s.T.Context(), s.job)
+		_ = s.cron(job.Scope{})
 	}
 }
 

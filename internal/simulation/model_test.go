@@ -118,6 +118,8 @@ func (t terms) period(start day) (end day, price int64) {
 
 func (t terms) ended(start day) bool { return t.cancelAt != 0 && start >= t.cancelAt }
 
+func (t terms) voids(start day) bool { return t.status == "canceled" || t.ended(start) }
+
 type version struct {
 	terms
 	since time.Time
@@ -152,10 +154,10 @@ func (h history) idle(t time.Time) bool {
 	return status != "active"
 }
 
-// canceledBetween reports whether it was canceled at any instant of [from, to].
-func (h history) canceledBetween(from, to time.Time) bool {
+// voided reports whether the period from start was ever given up, between its beginning and an instant.
+func (h history) voided(start day, by time.Time) bool {
 	for i, v := range h {
-		if v.status == "canceled" && !v.since.After(to) && (i+1 == len(h) || h[i+1].since.After(from)) {
+		if v.voids(start) && !v.since.After(by) && (i+1 == len(h) || h[i+1].since.After(start.utc().Add(-14*time.Hour))) {
 			return true
 		}
 	}

@@ -34,6 +34,7 @@ type network struct {
 	callers  map[string]caller
 	spoiled  int
 	posts    int
+	watch    func(subscription string, start day) // if set, sees each create and confirm of a run that cannot be frozen
 
 	// By hash, since there are millions.
 	bodies   map[uint64]uint64 // era and key → the request
@@ -63,6 +64,12 @@ func (n *network) set(perMille int, down bool) {
 	n.perMille, n.down = perMille, down
 }
 
+func (n *network) setWatch(watch func(string, day)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.watch = watch
+}
+
 func (n *network) counts() (posts, spoiled int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -75,6 +82,9 @@ func (n *network) before(r stripesim.Request) stripesim.Fault {
 	if r.Method == http.MethodPost {
 		n.posts++
 		n.checkKey(r, c.era)
+		if n.watch != nil && c.process == nil && r.Endpoint != stripesim.Cancel {
+			n.watch(r.Metadata["biller_subscription"], parseDay(r.Metadata["biller_period_start"]))
+		}
 	}
 	n.mu.Unlock()
 	if !n.pass(c, r) && !left {

@@ -28,7 +28,7 @@ func (s *simulation) moment(act func(now time.Time)) {
 const upsert = `
 	INSERT INTO subscriptions (id, customer, payment_method, status, timezone, currency, amount, quantity, discount_percent, "interval", interval_count,
 		start, trial_end, next_billing_date, anchor, discount_until, cancel_at)
-	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9::numeric / 100, $10, $11,
+	VALUES ($1, $2, $3, $4, $5, $6, $7, $8, trim_scale(nullif($9::numeric, 0) / 100), $10, $11,
 		$12, nullif($13, '')::date, nullif($14, '')::date, nullif($15, '')::date, nullif($16, '')::date, nullif($17, '')::date)
 	ON CONFLICT (id) DO UPDATE SET
 		(customer, payment_method, status, timezone, amount, quantity, discount_percent, "interval", interval_count, discount_until, cancel_at) =
@@ -76,17 +76,23 @@ func dateOf(d day) billing.Date {
 	return billing.DateOf(d.utc(), time.UTC)
 }
 
-// change is write through the operator's command.
-func (s *simulation) change(id string, t terms) {
+// change is write through the operator's command. The model takes a proration as the operator is
+// told it, and sees that it is billed once.
+func (s *simulation) change(id string, t terms, prorate bool) {
+	var proration money.Minor
 	results, at := s.operate([]string{id}, func(a *billing.Account, now time.Time) ([]*billing.Period, error) {
 		n := a.Terms
 		n.Customer, n.PaymentMethod, n.Status, n.Timezone = t.customer, t.method, billing.Status(t.status), t.zone.String()
 		n.Amount, n.Quantity, n.Interval, n.IntervalCount = money.Minor(t.amount), t.quantity, billing.Interval(t.interval), t.count
 		n.Discount, n.DiscountUntil, n.CancelAt = billing.Percent(t.discount), dateOf(t.discountUntil), dateOf(t.cancelAt)
-		return nil, a.Change(n, false, now)
+		before := a.Balance()
+		err := a.Change(n, prorate, now)
+		proration = a.Balance() - before
+		return nil, err
 	})
 	if results != nil {
 		s.book[id].history = append(s.book[id].history, version{t, at})
+		s.book[id].adjustments += int64(proration)
 	}
 }
 
@@ -95,9 +101,9 @@ func (s *simulation) edit(d dice, id string) {
 	switch n := d.IntN(100); {
 	case sub == nil: // a restore has lost it
 	case n < 55:
-		s.write(id, d.edit(sub.history, s.today()))
+		s.write(id, d.edit(sub.latest(), s.today()))
 	case n < 80:
-		s.change(id, d.edit(sub.history, s.today()))
+		s.change(id, d.edit(sub.latest(), s.today()), d.percent(50))
 	case n < 95:
 		s.adjust(id, int64(pick(d, -1, 1)*d.between(1, 9000))*sub.latest().currency.step)
 	default:
@@ -226,6 +232,8 @@ func (s *simulation) list(query string) []string {
 const (
 	held  = `SELECT id FROM accounts WHERE hold IS NOT NULL`
 	owing = `SELECT subscription_id FROM periods WHERE closed_at IS NULL`
+	// doubtful are those that may not be able to pay at once.
+	doubtful = `SELECT id FROM subscriptions WHERE payment_method IS NULL OR payment_method !~ 'visa' OR customer ~ 'missing' UNION ` + owing
 )
 
 // officeHours is all that people do between two runs.

@@ -55,7 +55,7 @@ func (s *simulation) start(at point) *process {
 	ctx, p.cancel = context.WithCancel(s.T.Context())
 	go func() {
 		defer close(p.done)
-		_ = s.run(ctx, &p.job)
+		_ = s.run(ctx, &p.job, job.Scope{})
 		_, _ = p.job.Ledger.Close(), p.listener.Close()
 	}()
 	return p

@@ -149,16 +149,27 @@ func (s *simulation) gap() time.Duration {
 const endless = 10 * time.Minute
 
 // run fails the test for an error that no fault excuses.
-func (s *simulation) run(ctx context.Context, j *job.Job) error {
+func (s *simulation) run(ctx context.Context, j *job.Job, scope job.Scope) error {
 	ctx, cancel := context.WithTimeout(ctx, endless)
 	defer cancel()
-	summary, err := j.Run(ctx, job.Scope{})
+	summary, err := j.Run(ctx, scope)
 	s.runs.Add(1)
 	s.requests.Add(summary.Requests)
 	if isDefect(err) || errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		s.T.Errorf("a run failed on %s: %v", s.today(), err)
 	}
 	return err
+}
+
+// cron is a run during which nobody edits, so it has no excuse for charging what has been canceled.
+func (s *simulation) cron(scope job.Scope) error {
+	s.network.setWatch(func(id string, start day) {
+		if s.book[id].latest().voids(start) {
+			s.T.Errorf("%s %s: it was sent after its cancellation", id, start)
+		}
+	})
+	defer s.network.setWatch(nil)
+	return s.run(s.T.Context(), s.job, scope)
 }
 
 // isDefect picks out the errors by which biller catches itself: a panic, a broken constraint, bad SQL, the run cap.
@@ -170,7 +181,7 @@ func isDefect(err error) bool {
 	return err != nil && (errors.Is(err, stripeclient.ErrRunCap) || strings.Contains(err.Error(), "panic") || strings.Contains(err.Error(), "rows of"))
 }
 
-// heal ends the faults, gives everyone who is behind a card that pays, and releases every hold. That has to settle everything.
+// heal ends the faults, releases every hold, and gives everyone a card that pays. That has to settle everything.
 func (s *simulation) heal() {
 	s.network.set(0, false)
 	for _, p := range s.wake(math.MaxInt) {
@@ -181,13 +192,13 @@ func (s *simulation) heal() {
 	for range 20 {
 		s.Sim.Advance(48 * time.Hour)
 		s.resume()
-		for _, id := range s.list(owing + ` UNION ` + held) {
+		s.release(s.list(held), false)
+		for _, id := range s.list(doubtful) {
 			s.newCard(s.reacting, id)
 		}
-		s.release(s.list(held), false)
-		if err = s.run(s.T.Context(), s.job); err == nil && s.Sim.Now().After(quiet) && len(s.list(owing+` UNION `+held)) == 0 {
+		if err = s.cron(job.Scope{}); err == nil && s.Sim.Now().After(quiet) && len(s.list(owing+` UNION `+held)) == 0 {
 			before, _ := s.network.counts()
-			s.Must(s.run(s.T.Context(), s.job))
+			s.Must(s.cron(job.Scope{}))
 			if after, _ := s.network.counts(); after != before {
 				s.T.Errorf("a second run of a settled book sent %d requests", after-before)
 			}
