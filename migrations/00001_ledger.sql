@@ -372,8 +372,8 @@ END $$;
 CREATE TRIGGER record_added AFTER INSERT ON subscriptions REFERENCING NEW TABLE AS added
   FOR EACH STATEMENT EXECUTE FUNCTION subscriptions_added();
 
-CREATE FUNCTION change_of(old anyelement, new anyelement) RETURNS jsonb LANGUAGE sql STABLE AS $$
-  SELECT CASE WHEN old IS DISTINCT FROM new THEN jsonb_build_object('from', old, 'to', new) END
+CREATE FUNCTION change_of(name text, old anyelement, new anyelement) RETURNS jsonb LANGUAGE sql STABLE AS $$
+  SELECT CASE WHEN old IS DISTINCT FROM new THEN jsonb_strip_nulls(jsonb_build_object(name, jsonb_build_object('from', old, 'to', new))) ELSE '{}' END
 $$;
 
 CREATE FUNCTION subscriptions_changed() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_hashjoin = on AS $$
@@ -385,15 +385,16 @@ BEGIN
 
   EXECUTE $sql$
     INSERT INTO events (type, at, subscription_id, customer, author, reason, changes)
-    SELECT 'subscription.changed', $1, n.id, n.customer, $2, $3, jsonb_strip_nulls(jsonb_build_object(
-      'customer', change_of(o.customer, n.customer), 'payment_method', change_of(o.payment_method, n.payment_method),
-      'amount', change_of(o.amount, n.amount), 'currency', change_of(o.currency, n.currency),
-      'interval', change_of(o.interval, n.interval), 'interval_count', change_of(o.interval_count, n.interval_count),
-      'start', change_of(o.start, n.start), 'trial_end', change_of(o.trial_end, n.trial_end),
-      'next_billing_date', change_of(o.next_billing_date, n.next_billing_date), 'anchor', change_of(o.anchor, n.anchor),
-      'timezone', change_of(o.timezone, n.timezone), 'quantity', change_of(o.quantity, n.quantity),
-      'discount_percent', change_of(o.discount_percent, n.discount_percent), 'discount_until', change_of(o.discount_until, n.discount_until),
-      'cancel_at', change_of(o.cancel_at, n.cancel_at), 'status', change_of(o.status, n.status), 'plan', change_of(o.plan, n.plan)))
+    SELECT 'subscription.changed', $1, n.id, n.customer, $2, $3,
+      change_of('customer', o.customer, n.customer) || change_of('payment_method', o.payment_method, n.payment_method) ||
+      change_of('amount', o.amount, n.amount) || change_of('currency', o.currency, n.currency) ||
+      change_of('interval', o.interval, n.interval) || change_of('interval_count', o.interval_count, n.interval_count) ||
+      change_of('start', o.start, n.start) || change_of('trial_end', o.trial_end, n.trial_end) ||
+      change_of('next_billing_date', o.next_billing_date, n.next_billing_date) || change_of('anchor', o.anchor, n.anchor) ||
+      change_of('timezone', o.timezone, n.timezone) || change_of('quantity', o.quantity, n.quantity) ||
+      change_of('discount_percent', o.discount_percent, n.discount_percent) || change_of('discount_until', o.discount_until, n.discount_until) ||
+      change_of('cancel_at', o.cancel_at, n.cancel_at) || change_of('status', o.status, n.status) ||
+      change_of('plan', o.plan, n.plan)
     FROM $sql$ || edits
   USING biller_now(), biller_author(), nullif(current_setting('biller.reason', true), '');
 
