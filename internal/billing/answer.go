@@ -56,8 +56,8 @@ func (a *Account) created(p *Period, answer Answer, now time.Time) {
 		p.visit.doubted = true
 		return
 	}
-	// Giving a key up can at worst leave behind an intent that nobody confirms.
-	p.Creating = false
+	// Giving up a key of our own can at worst leave behind an intent that nobody confirms.
+	p.Creating, a.visit.keySpent = false, answer.Key == KeySpent
 	switch {
 	case answer.Outcome == OutcomeRejected:
 		a.rejected(p, answer, now)

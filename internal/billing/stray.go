@@ -57,8 +57,12 @@ const searchMargin = 2
 // SearchBefore is the first day for which a ledger that has looked since then is sure to have seen any intent.
 func SearchBefore(lookedSince time.Time) Date { return DateOf(lookedSince, time.UTC) + searchMargin }
 
-// needsSearch reports whether a decision is at hand about days that are older than the ledger's view of Stripe.
+// needsSearch reports whether a decision is at hand about days that are older than the ledger's view of
+// Stripe, or that view has proved incomplete.
 func (a *Account) needsSearch() bool {
+	if a.visit.keySpent {
+		return true
+	}
 	before := SearchBefore(a.visit.LookedSince)
 	if a.Searched || a.visit.Purpose == ToCancel {
 		return false
@@ -69,7 +73,7 @@ func (a *Account) needsSearch() bool {
 
 // SawIntents takes the reply to a ListIntents step, once the ledger has remembered what it showed.
 func (a *Account) SawIntents(strays int, now time.Time) {
-	a.Searched = true
+	a.Searched, a.visit.keySpent = true, false
 	if strays > 0 {
 		a.End(Changed, now)
 	}

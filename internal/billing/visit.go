@@ -45,6 +45,7 @@ type accountVisit struct {
 	defaultKnown  bool
 	defaultMethod string
 	noMethod      string // why there is no default
+	keySpent      bool   // a request that the ledger has lost made an intent, which may have been paid
 	looked        bool
 	changed       bool
 	ending        Ending

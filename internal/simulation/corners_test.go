@@ -8,6 +8,7 @@ import (
 	"biller/internal/billing"
 	"biller/internal/stripesim"
 	"biller/job"
+	"biller/ledger"
 )
 
 // These courses of events are too rare to leave to a seed.
@@ -121,4 +122,22 @@ func TestUnknownOutcomeKeepsItsAgeThroughNewConfirms(t *testing.T) {
 	if got := w.Value(`SELECT concat_ws(' ', state, confirms, (changed_at AT TIME ZONE 'UTC')::date) FROM periods`); got != "unknown 2 2027-03-01" {
 		t.Errorf("the period is %q", got)
 	}
+}
+
+// A run that had caught up before a quick failover has not seen what other runs lost in it.
+func TestSpentCreateKeyLeadsToThePaymentThatSpentIt(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Must(runs(w, "2027-03-01"))
+	w.Subscribe("a")
+	backup := w.Backup()
+	w.Exec(`UPDATE subscriptions SET amount = 35`)
+	w.Must(runs(w, "2027-03-01"))
+
+	w.Restore(backup)
+	w.Exec(`UPDATE ledger SET cursor = '2027-03-01 12:00Z'`)
+	if err := runs(w, "2027-03-01T12:00:00Z"); job.OutcomeOf(err) != ledger.NeedsPerson {
+		t.Errorf("the run ended with %v, want a halt", err)
+	}
+	w.WantPayments("a 2027-03-01 3500 usd")
 }

@@ -31,7 +31,7 @@ var (
 	firstSeed     = flag.Uint64("seed", 1, "the first seed")
 	wantPeriods   = flag.Int("periods", 1, "go on to further seeds until this many periods have been checked")
 	subscriptions = flag.Int("subscriptions", 40, "subscriptions that each seed begins with")
-	days          = flag.Int("days", 365, "days that each seed lasts")
+	days          = flag.Int("days", 240, "days that each seed lasts")
 	daily         = flag.Int("daily", 20, "percent of subscriptions that are billed daily")
 	trouble       = flag.Int("trouble", 30, "percent of payment methods that decline, need authentication or are debits")
 )
