@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"biller/internal/billing"
@@ -46,7 +47,7 @@ func (j *Job) Operate(ctx context.Context, command string, ids []string, action 
 	}
 	s := &session{Job: j, asOf: e.visit.AsOf}
 	var unreachable error
-	if e.cancelsIntents {
+	if e.needsStripe {
 		// A cancellation is taken even so: a subscription must not go on being billed for want of a key.
 		if unreachable = s.connect(ctx); OutcomeOf(unreachable) == ledger.Refused && !e.cancelsAll {
 			return nil, unreachable
@@ -110,11 +111,11 @@ type edit struct {
 	visit   *billing.Visit
 	history billing.Date
 
-	results        []Result
-	chores         []string // accounts that have periods to close
-	stale          []string // those, and the accounts whose hold the schema may end with the edit
-	cancelsIntents bool
-	cancelsAll     bool // every account with such an intent is being canceled
+	results     []Result
+	chores      []string // accounts that have periods to close
+	stale       []string // those, and the accounts whose hold the schema may end with the edit
+	needsStripe bool
+	cancelsAll  bool // every account that needs it is being canceled
 }
 
 func (j *Job) newEdit(action Action) *edit {
@@ -126,7 +127,7 @@ func (j *Job) newEdit(action Action) *edit {
 }
 
 func (e *edit) reset() {
-	e.results, e.chores, e.stale, e.cancelsIntents, e.cancelsAll = nil, nil, nil, false, true
+	e.results, e.chores, e.stale, e.needsStripe, e.cancelsAll = nil, nil, nil, false, true
 }
 
 func (e *edit) apply(a *billing.Account) error {
@@ -136,12 +137,19 @@ func (e *edit) apply(a *billing.Account) error {
 		return err
 	}
 	e.results = append(e.results, resultOf(a, periods))
-	if cancels := a.HasIntentsToCancel(); cancels || a.Status == billing.Canceled {
-		e.chores, e.stale = append(e.chores, a.ID), append(e.stale, a.ID)
-		e.cancelsIntents = e.cancelsIntents || cancels
-		e.cancelsAll = e.cancelsAll && (a.Status == billing.Canceled || a.CancelAt != before.CancelAt)
-	} else if a.Held() && a.Terms != before {
+	owed, canceled := a.Owed(), a.Status == billing.Canceled
+	toVoid := canceled && (a.Held() || slices.ContainsFunc(owed, func(p *billing.Period) bool { return p.State != billing.Pending }))
+	chore := toVoid || a.HasIntentsToCancel()
+	if chore {
+		e.chores = append(e.chores, a.ID)
+	}
+	if chore || a.Held() && a.Terms != before {
 		e.stale = append(e.stale, a.ID)
+	}
+	// Even a debit that cannot be canceled is read before the periods behind it are closed.
+	if chore && slices.ContainsFunc(owed, func(p *billing.Period) bool { return p.IntentID != "" }) {
+		e.needsStripe = true
+		e.cancelsAll = e.cancelsAll && (canceled || a.CancelAt != before.CancelAt)
 	}
 	return nil
 }

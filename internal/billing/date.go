@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 	_ "time/tzdata" // the image has no zone files
+	"unicode"
 )
 
 // Date is a day of the calendar, in no zone. Dates can be compared, added to and subtracted.
@@ -98,7 +99,8 @@ func Zone(name string) (*time.Location, error) {
 		return zone.(*time.Location), nil
 	}
 	zone, err := time.LoadLocation(name)
-	if err != nil || name == "" || name == "Local" {
+	// A host's zone folder also has such files as localtime and posix/…, which differ from pod to pod.
+	if err != nil || name == "" || name == "Local" || !unicode.IsUpper(rune(name[0])) {
 		return nil, fmt.Errorf("%q is not an IANA time zone such as Europe/Paris", name)
 	}
 	zones.Store(name, zone)
