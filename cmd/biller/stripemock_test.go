@@ -94,6 +94,7 @@ func sendEveryKindOfRequest(w *billertest.World) {
 	w.At("2027-03-02")
 	w.OK("subscription", "waive", "declined", "--reason", "goodwill")
 	w.OK("run")
+	w.Start("doctor", "--customers").Wait() // its verdict on this book is beside the point
 
 	var byCustomer, paged bool
 	for _, r := range w.Sim.Requests(stripesim.List) {
