@@ -1,0 +1,206 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"biller/internal/billing"
+	"biller/ledger"
+	"biller/stripeclient"
+)
+
+// Reconciled says what a reconciliation read and found.
+type Reconciled struct {
+	RunID     string    `json:"run"`
+	From      time.Time `json:"from"`
+	Through   time.Time `json:"through,omitzero"` // zero unless it got to the end
+	Charges   int64     `json:"charges"`          // of ours
+	Movements int64     `json:"balance_transactions"`
+	Settled   int       `json:"settled"` // periods whose outcome it learned
+	Adopted   int       `json:"adopted"`
+	Returned  int       `json:"returned"`
+	Opened    int       `json:"exceptions_opened"`
+	Closed    int       `json:"exceptions_closed"`
+	Open      int       `json:"exceptions_open"`
+	Requests  int64     `json:"requests"`
+
+	Halt ledger.Halt `json:"halt,omitzero"`
+}
+
+// reconciliation is one comparison of the ledger with Stripe.
+type reconciliation struct {
+	*session
+	*Reconciled
+	books *ledger.Reconciliation
+	span  billing.Span // an open end is the present
+}
+
+// Reconcile compares the ledger with Stripe, both ways, and keeps what reports need. It cannot move
+// money, and works while billing is halted. A window with no days goes on from where the last one ended.
+func (j *Job) Reconcile(ctx context.Context, window billing.Window) (*Reconciled, error) {
+	r := &reconciliation{Reconciled: &Reconciled{}}
+	var scope string
+	if window.From != 0 {
+		scope = window.String()
+	}
+	err := j.inSession(ctx, purpose{command: "reconcile", scope: scope, access: stripeclient.Read, summary: r.Reconciled}, func(ctx context.Context, s *session) (err error) {
+		r.session, r.RunID, s.run.Observe = s, s.run.ID, r.count
+		if r.span, err = r.spanOf(ctx, window); err != nil {
+			return err
+		}
+		r.From = r.span.From
+		err = r.reconcile(ctx)
+		r.Requests = s.stripe.Requests()
+		return r.conclude(ctx, err)
+	})
+	return r.Reconciled, err
+}
+
+func (r *reconciliation) reconcile(ctx context.Context) (err error) {
+	if err := r.catchUp(ctx); err != nil {
+		return fmt.Errorf("catch up with Stripe: %w", err)
+	}
+	// What cannot be read stays unknown, and so becomes an exception.
+	if _, err := r.recover(ctx, true); err != nil {
+		return fmt.Errorf("recover unknown outcomes: %w", err)
+	}
+	if r.books, err = r.run.Reconcile(ctx, r.span); err != nil {
+		return err
+	}
+	through, err := r.fetch(ctx)
+	if err != nil {
+		return err
+	}
+	asked, err := r.settleDoubts(ctx)
+	if err != nil {
+		return fmt.Errorf("read charges: %w", err)
+	}
+	if err := r.learnOutcomes(ctx); err != nil {
+		return fmt.Errorf("look at pending and declined payments: %w", err)
+	}
+	if err := r.takeReturns(ctx); err != nil {
+		return fmt.Errorf("record returned debits: %w", err)
+	}
+	if err := r.compare(ctx, asked); err != nil {
+		return fmt.Errorf("compare: %w", err)
+	}
+	r.Through = through
+	return r.books.Record(ctx, through)
+}
+
+func (r *reconciliation) spanOf(ctx context.Context, window billing.Window) (billing.Span, error) {
+	if window.From != 0 {
+		if window.CutOff().After(r.asOf) {
+			return billing.Span{From: window.Begin()}, nil
+		}
+		return billing.Span{From: window.Begin(), To: window.CutOff()}, nil
+	}
+	until, err := r.Ledger.ReconciledUntil(ctx, r.state.LookedSince)
+	if until.IsZero() {
+		// From the day before a month begins, so that the month can be reported whole in any zone.
+		first := billing.MonthOf(billing.DateOf(r.state.LookedSince, time.UTC), time.UTC).From - 1
+		return billing.Span{From: first.UTC()}, err
+	}
+	return billing.Span{From: until.Add(-overlap)}, err
+}
+
+// learnOutcomes reads the intents of only those debts whose charges have changed.
+func (r *reconciliation) learnOutcomes(ctx context.Context) error {
+	ids, err := r.books.Outdated(ctx)
+	if err != nil {
+		return err
+	}
+	for page := range slices.Chunk(ids, idPage) {
+		if unread, err := r.look(ctx, page, false, func(*billing.Account) {}); err != nil {
+			return err
+		} else if unread > 0 {
+			return fmt.Errorf("Stripe gave no answer about %d subscriptions", unread) //nolint:staticcheck // Stripe is a name
+		}
+	}
+	return nil
+}
+
+// takeReturns makes each period whose debit the bank took back owed again, as of when that happened.
+func (r *reconciliation) takeReturns(ctx context.Context) error {
+	returns, err := r.books.BankReturns(ctx)
+	if err != nil {
+		return err
+	}
+	for _, back := range returns {
+		var returned bool
+		err := r.run.Edit(ctx, []string{back.SubscriptionID}, r.visit(billing.ToEdit), back.Start, func() {}, func(a *billing.Account) error {
+			returned = a.Return(back.ChargeID, back.Reason, back.At)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if returned {
+			r.Returned++
+		}
+	}
+	return nil
+}
+
+func (r *reconciliation) compare(ctx context.Context, asked []string) error {
+	r.progress("comparing", 0, 0)
+	open, err := r.Ledger.OpenExceptionsByKind(ctx)
+	if err != nil {
+		return err
+	}
+	since := billing.DateOf(r.span.From.Add(-r.Rules.MaxBacklog), time.UTC)
+	if open[ledger.LedgerInconsistent] > 0 {
+		since = 0 // or one from an earlier window would seem to be gone
+	}
+	violations, err := r.Ledger.Check(ctx, since)
+	if err == nil {
+		r.Opened, r.Closed, err = r.books.Compare(ctx, asked, violations)
+	}
+	return err
+}
+
+func (r *reconciliation) count(e billing.Event) {
+	switch e.Type {
+	case billing.PeriodPaid, billing.PeriodDeclined:
+		r.Settled++
+	case billing.PeriodAdopted:
+		r.Adopted++
+	default:
+	}
+}
+
+// conclude turns how the reconciliation went into what should be done next.
+func (r *reconciliation) conclude(ctx context.Context, failure error) error {
+	if failure != nil {
+		r.Through = time.Time{}
+		r.recordFailure(failure)
+		return failure
+	}
+	open, err := r.Ledger.OpenExceptionsByKind(ctx)
+	if err != nil {
+		return err
+	}
+	for _, n := range open {
+		r.Open += n
+	}
+	state, err := r.Ledger.State(ctx)
+	if r.Halt = state.Halt; err == nil && r.Open > 0 {
+		return NeedsPerson{fmt.Errorf("exceptions are open (%d): `biller reconcile exceptions` lists them", r.Open)}
+	}
+	return err
+}
+
+// recordFailure makes reports on the span incomplete until it has been read again.
+func (r *reconciliation) recordFailure(failure error) {
+	ctx, cancel := context.WithTimeout(r.recording, 2*time.Second)
+	defer cancel()
+	end := r.span.To
+	if end.IsZero() {
+		end = r.asOf.Add(-time.Minute) // which the next one reaches, even if Stripe's clock is a little behind
+	}
+	if err := r.run.RecordUnread(ctx, billing.Span{From: r.span.From, To: end}, failure); err != nil {
+		r.log.Warn("record that the reconciliation failed", "error", err)
+	}
+}

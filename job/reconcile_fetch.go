@@ -1,0 +1,111 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"biller/internal/billing"
+	"biller/ledger"
+)
+
+const (
+	// fewDoubts is the most charges of one day that are asked for one by one without first trying a list.
+	fewDoubts = 20
+	// readsInFlight is enough to fill Stripe's rate limit.
+	readsInFlight = 10
+)
+
+// fetch stores the span's charges and balance transactions. It returns the time before which it has them all.
+func (r *reconciliation) fetch(ctx context.Context) (time.Time, error) {
+	var charges, movements time.Time
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		if charges, err = r.fetchCharges(ctx, r.span); err != nil {
+			return fmt.Errorf("list charges: %w", err)
+		}
+		return nil
+	})
+	group.Go(func() (err error) {
+		if movements, err = r.fetchMovements(ctx); err != nil {
+			return fmt.Errorf("list balance transactions: %w", err)
+		}
+		return nil
+	})
+	err := group.Wait()
+	return slices.MinFunc([]time.Time{charges, movements}, time.Time.Compare), err
+}
+
+func (r *reconciliation) fetchCharges(ctx context.Context, span billing.Span) (time.Time, error) {
+	return r.stripe.Charges(ctx, r.state.Namespace, span, r.Ledger.Now(), func(page []*billing.StripeCharge) error {
+		r.fetched(&r.Charges, len(page))
+		return r.books.Store(ctx, nil, page)
+	})
+}
+
+func (r *reconciliation) fetchMovements(ctx context.Context) (time.Time, error) {
+	return r.stripe.Movements(ctx, r.state.Namespace, r.span, r.Ledger.Now(), func(page []*billing.Movement, charges []*billing.StripeCharge) error {
+		r.fetched(&r.Movements, len(page))
+		// The other list has the span's own charges.
+		earlier := slices.DeleteFunc(charges, func(c *billing.StripeCharge) bool { return !c.Created.Before(r.span.From) })
+		return r.books.Store(ctx, page, earlier)
+	})
+}
+
+func (r *reconciliation) fetched(counter *int64, n int) {
+	atomic.AddInt64(counter, int64(n))
+	r.progress("reading Stripe", int(atomic.LoadInt64(&r.Charges)+atomic.LoadInt64(&r.Movements)), 0)
+}
+
+// settleDoubts reads the charges that the span's lists left in doubt, and returns those that it had to
+// ask for by ID. Many doubts mean debits that began outside the span, which a wider list finds more cheaply.
+func (r *reconciliation) settleDoubts(ctx context.Context) (asked []string, err error) {
+	doubts, err := r.books.Doubts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if wider := r.widerSpans(doubts); len(wider) > 0 {
+		for _, span := range wider {
+			if _, err := r.fetchCharges(ctx, span); err != nil {
+				return nil, err
+			}
+		}
+		if doubts, err = r.books.Doubts(ctx); err != nil {
+			return nil, err
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(readsInFlight)
+	for i, doubt := range doubts {
+		r.progress("reading charges", i, len(doubts))
+		asked = append(asked, doubt.ChargeID)
+		group.Go(func() error {
+			charge, err := r.stripe.ChargeByID(ctx, r.state.Namespace, doubt.ChargeID)
+			if charge == nil {
+				return err
+			}
+			return r.books.Store(ctx, nil, []*billing.StripeCharge{charge})
+		})
+	}
+	return asked, group.Wait()
+}
+
+// widerSpans returns the UTC days on which many doubts fall, but for those that have been listed already.
+func (r *reconciliation) widerSpans(doubts []ledger.Doubt) (spans []billing.Span) {
+	perDay := map[billing.Date]int{}
+	for _, doubt := range doubts {
+		perDay[billing.DateOf(doubt.Since, time.UTC)]++
+	}
+	for day, n := range perDay {
+		span := billing.Span{From: day.UTC(), To: (day + 1).UTC()}
+		listed := !span.From.Before(r.span.From) && (r.span.To.IsZero() || !span.To.After(r.span.To))
+		if n > fewDoubts && !listed {
+			spans = append(spans, span)
+		}
+	}
+	return spans
+}

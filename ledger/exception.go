@@ -1,0 +1,120 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"biller/internal/billing"
+	"biller/internal/money"
+)
+
+// ExceptionKind says how the ledger and Stripe differ.
+type ExceptionKind string
+
+// The kinds. Scripts depend on these names.
+const (
+	MissingAtStripe          ExceptionKind = "missing_at_stripe"
+	MissingInLedger          ExceptionKind = "missing_in_ledger"
+	PaidTwice                ExceptionKind = "paid_twice"
+	AmountDiffers            ExceptionKind = "amount_differs"
+	CurrencyDiffers          ExceptionKind = "currency_differs"
+	StatusDiffers            ExceptionKind = "status_differs"
+	ChargedAfterCancellation ExceptionKind = "charged_after_cancellation"
+	AdoptedDifferently       ExceptionKind = "adopted_differently"
+	OutcomeUnknown           ExceptionKind = "outcome_unknown"
+	LedgerInconsistent       ExceptionKind = "ledger_inconsistent"
+)
+
+// Exception is a difference that someone has to look at.
+type Exception struct {
+	ID             string         `db:"id"`
+	Kind           ExceptionKind  `db:"kind"`
+	SubscriptionID string         `db:"subscription_id"`
+	Start          billing.Date   `db:"period_start"`
+	Amount         money.Minor    `db:"amount_minor"`
+	Currency       money.Currency `db:"currency"`
+	StripeIDs      string         `db:"stripe_ids"` // separated by spaces
+	Detail         string         `db:"detail"`
+	OccurredAt     time.Time      `db:"occurred_at"`
+	ClosedAt       time.Time      `db:"closed_at"`
+	ClosedBy       string         `db:"closed_by"` // empty if it closed by itself
+	Reason         string         `db:"reason"`
+}
+
+var selectExceptions = `SELECT ` + columnsOf[Exception]().selectFrom("e", map[string]string{"stripe_ids": "array_to_string(e.stripe_ids, ' ')"}) + ` FROM exceptions e `
+
+// tellOfChanged puts the exceptions in the table changed into the audit trail.
+const tellOfChanged = `
+	INSERT INTO events (type, at, subscription_id, period_start, amount_minor, currency, charge_id, code, detail, author, reason)
+	SELECT CASE WHEN closed_at IS NULL THEN '` + string(billing.ExceptionOpened) + `' ELSE '` + string(billing.ExceptionClosed) + `' END,
+		biller_now(), subscription_id, period_start, amount_minor, currency, charge_id, kind, id, closed_by, reason FROM changed`
+
+// OpenExceptionsByKind counts the exceptions that are open, by kind.
+func (l *Ledger) OpenExceptionsByKind(ctx context.Context) (counts map[ExceptionKind]int, err error) {
+	counts = map[ExceptionKind]int{}
+	type row struct {
+		Kind  ExceptionKind
+		Count int
+	}
+	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		return streamRows(tx, func(r *row) error {
+			counts[r.Kind] = r.Count
+			return nil
+		}, `SELECT kind, count(*) FROM exceptions WHERE closed_at IS NULL GROUP BY kind`)
+	})
+	return counts, err
+}
+
+// ExceptionFilter says which exceptions to list.
+type ExceptionFilter struct {
+	Closed bool // as well as the open ones
+	Limit  int
+}
+
+// Exceptions visits exceptions, oldest first.
+func (l *Ledger) Exceptions(ctx context.Context, filter ExceptionFilter, visit func(*Exception) error) error {
+	return l.read(ctx, func(tx *sqlx.Tx) error {
+		return streamRows(tx, visit, selectExceptions+`WHERE $1 OR e.closed_at IS NULL ORDER BY e.occurred_at, e.id LIMIT $2`, filter.Closed, filter.Limit)
+	})
+}
+
+// CloseExceptions closes exceptions for good, all or none, with the ledger's author and reason.
+// It returns how many were open.
+func (l *Ledger) CloseExceptions(ctx context.Context, ids []string) (closed int, err error) {
+	err = l.write(ctx, func(tx *sqlx.Tx) error {
+		var unknown []string
+		if err := tx.Select(&unknown, `SELECT unnest($1::text[]) EXCEPT SELECT id FROM exceptions WHERE id = ANY ($1)`, pq.StringArray(ids)); err != nil {
+			return err
+		}
+		if len(unknown) > 0 {
+			return billing.Refuse("there is no exception %q: `biller reconcile exceptions` lists them", unknown[0])
+		}
+		return tx.Get(&closed, `
+			WITH changed AS (
+				UPDATE exceptions SET closed_at = biller_now(), closed_by = $2, reason = $3 WHERE id = ANY ($1) AND closed_at IS NULL RETURNING *
+			), told AS (`+tellOfChanged+`)
+			SELECT count(*) FROM changed`, pq.StringArray(ids), l.Author, l.Reason)
+	})
+	return closed, err
+}
+
+// streamRows gives a query's rows to visit one at a time, in a value that it reuses.
+func streamRows[T any](tx *sqlx.Tx, visit func(*T) error, query string, args ...any) error {
+	rows, err := tx.Queryx(query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for row := new(T); rows.Next(); {
+		if err := rows.StructScan(row); err != nil {
+			return err
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

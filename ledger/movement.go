@@ -1,0 +1,81 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"biller/internal/billing"
+)
+
+var (
+	stripeChargeColumns = columnsOf[billing.StripeCharge]()
+	movementColumns     = columnsOf[billing.Movement]()
+)
+
+// paymentEvents gives the event for each category of movement that has one.
+const paymentEvents = `(VALUES
+	('` + string(billing.CategoryRefund) + `', '` + string(billing.PaymentRefunded) + `'),
+	('` + string(billing.CategoryRefundFailure) + `', '` + string(billing.PaymentRefundFailed) + `'),
+	('` + string(billing.CategoryDispute) + `', '` + string(billing.PaymentDisputed) + `'),
+	('` + string(billing.CategoryDisputeReversal) + `', '` + string(billing.PaymentDisputeReversed) + `')) AS told (category, type)`
+
+// Store keeps a page of what Stripe showed.
+func (r *Reconciliation) Store(ctx context.Context, movements []*billing.Movement, charges []*billing.StripeCharge) error {
+	if len(movements)+len(charges) == 0 {
+		return nil
+	}
+	// In one order, so that two reconciliations take their locks alike.
+	slices.SortFunc(charges, func(a, b *billing.StripeCharge) int { return cmp.Compare(a.ID, b.ID) })
+	charges = slices.CompactFunc(charges, func(a, b *billing.StripeCharge) bool { return a.ID == b.ID })
+	return r.repeatable(ctx, func(tx *sqlx.Tx) error {
+		err := stripeChargeColumns.insert(tx, "stripe_charges", `ON CONFLICT (id) DO UPDATE SET read_at = now(), status = excluded.status,
+			amount_minor = excluded.amount_minor, currency = excluded.currency, refunded_minor = excluded.refunded_minor`, charges)
+		if err != nil || len(movements) == 0 {
+			return err
+		}
+		return addMovements(tx, movements)
+	})
+}
+
+// addMovements leaves alone those that are there, since Stripe never changes their amounts. So each
+// refund or dispute reaches the audit trail once, in the statement that first stores it.
+func addMovements(tx *sqlx.Tx, movements []*billing.Movement) error {
+	batch, args := movementColumns.batch(movements)
+	_, err := tx.Exec(`
+		WITH added AS (
+			INSERT INTO movements (`+movementColumns.join(func(c column) string { return c.name })+`) SELECT * FROM `+batch+`
+			ON CONFLICT (id) DO NOTHING RETURNING *)
+		INSERT INTO events (type, at, subscription_id, customer, period_start, period_end, amount_minor, currency, intent_id, charge_id, code, detail)
+		SELECT type, created_at, subscription_id, customer, period_start, period_end, abs(charged_minor), charged_in, intent_id, charge_id, reason, source_id
+		FROM added JOIN `+paymentEvents+` USING (category) WHERE subscription_id IS NOT NULL ORDER BY created_at, id`, args...)
+	return err
+}
+
+// BankReturn is a debit that the ledger has as paid, and that the bank has taken back.
+type BankReturn struct {
+	SubscriptionID string       `db:"subscription_id"`
+	Start          billing.Date `db:"period_start"`
+	ChargeID       string       `db:"charge_id"`
+	Reason         string       `db:"reason"`
+	At             time.Time    `db:"created_at"`
+}
+
+// takenBack is true of the charge c if disputes, or its own failure, have left Stripe without its money.
+const takenBack = `coalesce((SELECT sum(sign(m.gross_minor)) < 0 FROM movements m
+	WHERE m.charge_id = c.id AND m.category <> 'charge' AND m.category IN ('dispute', 'dispute_reversal', 'charge_failure')), false)`
+
+// BankReturns lists the returns that the ledger has yet to take in.
+func (r *Reconciliation) BankReturns(ctx context.Context) (returns []BankReturn, err error) {
+	err = r.query(ctx, func(tx *sqlx.Tx) error {
+		returns = nil
+		return tx.Select(&returns, `
+			SELECT p.subscription_id, p.period_start, p.charge_id, coalesce(back.reason, '') AS reason, back.created_at
+			FROM movements back JOIN periods p ON p.charge_id = back.charge_id JOIN stripe_charges c ON c.id = back.charge_id
+			WHERE back.bank_return AND back.category <> 'charge' AND p.state = 'paid' AND `+takenBack+` ORDER BY back.created_at`)
+	})
+	return returns, err
+}
