@@ -35,6 +35,8 @@ func (a *app) commands() []*cobra.Command {
 		a.runCommand(),
 		a.haltCommand(),
 		a.resumeCommand(),
+		a.reconcileCommand(),
+		a.reportCommand(),
 		a.subscriptionCommand(),
 		a.eventsCommand(),
 		a.statusCommand(),

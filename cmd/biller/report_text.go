@@ -1,0 +1,87 @@
+package main
+
+import (
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"biller/internal/report"
+)
+
+// textRows is the most rows of a list that a terminal is shown.
+const textRows = 10
+
+func writeReportText(r *report.Report, w io.Writer) error {
+	sections, err := r.Sections(textRows)
+	if err != nil {
+		return err
+	}
+	p := newPage(w)
+	p.linef("Billing report, %s: %s", r.Title(), strings.ToUpper(r.Verdict.Title()))
+	for _, reason := range r.Reasons {
+		p.linef("%s", reason)
+	}
+	p.linef("")
+	for _, fact := range r.Facts() {
+		p.row("  "+fact.Name, fact.Value)
+	}
+	for i, section := range sections {
+		p.linef("")
+		p.linef("%d. %s", i+1, strings.ToUpper(section.Title))
+		if section.Exceptions != nil {
+			printExceptions(p, section.Exceptions, section.Unlisted)
+		}
+		for _, grid := range section.Grids {
+			printGrid(p, grid)
+		}
+	}
+	return p.flush()
+}
+
+func printGrid(p *page, g report.Grid) {
+	if g.Title != "" {
+		p.linef("")
+		p.linef("%s", g.Title)
+	}
+	if g.Parts == nil {
+		p.linef("  %s", g.Empty)
+	} else if g.Title == "" {
+		p.linef("%s", g.Note)
+	}
+	for i, part := range g.Parts {
+		if i > 0 {
+			p.linef("")
+		}
+		for _, row := range alignNumbers(part) {
+			p.row(append([]string{""}, row...)...)
+		}
+	}
+	if g.Truncated {
+		p.linef("  ... and more: --table %s has them all", g.Source)
+	}
+}
+
+// alignNumbers pads numbers on the left, since a page aligns a whole table one way.
+func alignNumbers(part report.GridPart) [][]string {
+	rows := [][]string{part.Head}
+	for _, row := range part.Rows {
+		var texts []string
+		for _, cell := range row.Cells {
+			texts = append(texts, cell.String())
+		}
+		rows = append(rows, texts)
+	}
+	for column := range part.Head {
+		if !part.IsNumeric(column) {
+			continue
+		}
+		width := 0
+		for _, row := range rows {
+			width = max(width, utf8.RuneCountInString(row[column]))
+		}
+		for _, row := range rows {
+			row[column] = strings.Repeat(" ", width-utf8.RuneCountInString(row[column])) + row[column]
+		}
+	}
+	return rows
+}

@@ -1,0 +1,209 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"biller/internal/billing"
+	"biller/internal/money"
+	"biller/ledger"
+)
+
+// heading is where a movement stands in the cash figures. Every movement stands under exactly one.
+type heading int
+
+const (
+	headCollected heading = iota
+	headRefunded
+	headDisputed
+	headOtherProducts
+	headAccountFees // those that Stripe ties to no payment
+	headOther       // every category that biller does not know
+	headPaidOut
+	headings
+)
+
+func headingOf(a ledger.Activity) heading {
+	payment := slices.Index(billing.PaymentCategories, a.Category)
+	switch {
+	case payment >= 0 && a.Ours:
+		return []heading{headCollected, headRefunded, headDisputed}[payment/2]
+	case payment >= 0:
+		return headOtherProducts
+	case a.Category == billing.CategoryPayout || a.Category == billing.CategoryPayoutReversal:
+		return headPaidOut
+	case a.Category == billing.CategoryFee:
+		return headAccountFees
+	default:
+		return headOther
+	}
+}
+
+// cash adds up movements in one settlement currency, as Stripe signs them: what leaves the balance is negative.
+type cash struct {
+	day        billing.Date
+	currency   money.Currency
+	gross, fee [headings]money.Minor
+	movements  int64 // of ours
+}
+
+func (c *cash) add(a ledger.Activity) {
+	h := headingOf(a)
+	c.gross[h] += a.Gross
+	c.fee[h] += a.Fee
+	if h <= headDisputed {
+		c.movements += a.Count
+	}
+}
+
+func (c *cash) net(of ...heading) (sum money.Minor) {
+	for _, h := range of {
+		sum += c.gross[h] - c.fee[h]
+	}
+	return sum
+}
+
+func (c *cash) ourFees() money.Minor {
+	return c.fee[headCollected] + c.fee[headRefunded] + c.fee[headDisputed]
+}
+func (c *cash) ourNet() money.Minor { return c.net(headCollected, headRefunded, headDisputed) }
+
+func (c *cash) activity() money.Minor {
+	return c.ourNet() + c.net(headOtherProducts, headAccountFees, headOther)
+}
+
+func amounts(c money.Currency, values ...money.Minor) []Cell {
+	cells := []Cell{currency(c)}
+	for _, m := range values {
+		cells = append(cells, amount(c, m))
+	}
+	return cells
+}
+
+func (c *cash) totals() []Cell {
+	return amounts(c.currency, c.gross[headCollected], -c.gross[headRefunded], -c.gross[headDisputed], c.ourFees(), c.ourNet())
+}
+
+var totalsColumns = columns("currency", "collected_minor", "refunded_minor", "disputed_minor", "fees_minor", "net_minor")
+
+type grouping bool
+
+const (
+	byCurrency grouping = false
+	byDay      grouping = true // and by currency
+)
+
+// cash adds up the window's movements, in order of day and currency.
+func (r *Report) cash(by grouping) ([]*cash, error) {
+	all, err := r.activity()
+	groups := map[cash]*cash{}
+	for _, a := range all {
+		key := cash{currency: a.Currency}
+		if by == byDay {
+			key.day = a.Day
+		}
+		if groups[key] == nil {
+			groups[key] = new(key)
+		}
+		groups[key].add(a)
+	}
+	return slices.SortedFunc(maps.Values(groups), func(a, b *cash) int {
+		return cmp.Or(cmp.Compare(a.day, b.day), cmp.Compare(a.currency, b.currency))
+	}), err
+}
+
+// ourCash leaves out the groups in which biller's payments moved nothing.
+func (r *Report) ourCash(by grouping) ([]*cash, error) {
+	all, err := r.cash(by)
+	return slices.DeleteFunc(all, func(c *cash) bool { return c.movements == 0 }), err
+}
+
+func (r *Report) totalsTable() Table {
+	return Table{"totals", "Cash", totalsColumns, func(emit emitter) error {
+		all, err := r.ourCash(byCurrency)
+		return cmp.Or(err, emitEach(all, emit, (*cash).totals))
+	}}
+}
+
+func (r *Report) dailyTable() Table {
+	return Table{"daily", "Daily", append(columns("date"), totalsColumns...), func(emit emitter) error {
+		all, err := r.ourCash(byDay)
+		return cmp.Or(err, emitEach(all, emit, func(c *cash) []Cell { return append([]Cell{date(c.day)}, c.totals()...) }))
+	}}
+}
+
+func (r *Report) bridgeTable() Table {
+	names := columns("currency", "biller_net_minor", "other_products_minor", "account_fees_minor", "other_activity_minor", "balance_activity_minor", "payouts_minor", "balance_change_minor")
+	return Table{"bridge", "Bridge", names, func(emit emitter) error {
+		all, err := r.cash(byCurrency)
+		return cmp.Or(err, emitEach(all, emit, func(c *cash) []Cell {
+			return amounts(c.currency, c.ourNet(), c.net(headOtherProducts), c.net(headAccountFees), c.net(headOther),
+				c.activity(), c.net(headPaidOut), c.activity()+c.net(headPaidOut))
+		}))
+	}}
+}
+
+func ownerOf(a ledger.Activity) string {
+	switch {
+	case a.Ours:
+		return "biller"
+	case headingOf(a) == headOtherProducts:
+		return "other_products"
+	default:
+		return "account"
+	}
+}
+
+func (r *Report) activityTable() Table {
+	names := columns("currency", "belongs_to", "reporting_category", "count", "gross_minor", "fee_minor", "net_minor")
+	return Table{"activity", "Activity", names, func(emit emitter) error {
+		days, err := r.activity()
+		groups := map[ledger.Activity]ledger.Activity{}
+		for _, a := range days {
+			key := ledger.Activity{Currency: a.Currency, Ours: a.Ours, Category: a.Category}
+			a.Count, a.Gross, a.Fee = a.Count+groups[key].Count, a.Gross+groups[key].Gross, a.Fee+groups[key].Fee
+			groups[key] = a
+		}
+		all := slices.SortedFunc(maps.Values(groups), func(a, b ledger.Activity) int {
+			return cmp.Or(cmp.Compare(a.Currency, b.Currency), cmp.Compare(headingOf(a), headingOf(b)), cmp.Compare(a.Category, b.Category), cmp.Compare(ownerOf(a), ownerOf(b)))
+		})
+		return cmp.Or(err, emitEach(all, emit, func(a ledger.Activity) []Cell {
+			c := a.Currency
+			return []Cell{currency(c), term(ownerOf(a)), text(string(a.Category)), count(a.Count), amount(c, a.Gross), amount(c, a.Fee), amount(c, a.Gross-a.Fee)}
+		}))
+	}}
+}
+
+// tieTable leads from the periods that were collected to what Stripe charged in the window.
+func (r *Report) tieTable() Table {
+	names := columns("currency", "collected_minor", "moved_outside_window_minor", "other_periods_minor", "not_collected_minor", "charged_minor")
+	return Table{"tie", "Tie", names, func(emit emitter) error {
+		periods, periodsErr := r.periods()
+		takings, err := r.takings()
+		if err := cmp.Or(periodsErr, err); err != nil {
+			return err
+		}
+		byCurrency := map[money.Currency]ledger.Takings{}
+		for c := range periods.byClass {
+			byCurrency[c] = ledger.Takings{}
+		}
+		for _, t := range takings {
+			sum := byCurrency[t.ChargedIn]
+			byCurrency[t.ChargedIn] = ledger.Takings{Charged: sum.Charged + t.Charged, Collected: sum.Collected + t.Collected, OtherPeriods: sum.OtherPeriods + t.OtherPeriods}
+		}
+		return emitEach(slices.Sorted(maps.Keys(byCurrency)), emit, func(c money.Currency) []Cell {
+			t, inLedger := byCurrency[c], periods.byClass[c][string(collected)].amount
+			return amounts(c, inLedger, t.Collected-inLedger, t.OtherPeriods, t.Charged-t.Collected-t.OtherPeriods, t.Charged)
+		})
+	}}
+}
+
+func (r *Report) settlementTable() Table {
+	return Table{"settlement", "Settlement", columns("charged_in", "charges", "charged_minor", "settled_in", "collected_minor"), func(emit emitter) error {
+		all, err := r.takings()
+		return cmp.Or(err, emitEach(all, emit, func(t ledger.Takings) []Cell {
+			return []Cell{currency(t.ChargedIn), count(t.Count), amount(t.ChargedIn, t.Charged), currency(t.Currency), amount(t.Currency, t.Gross)}
+		}))
+	}}
+}

@@ -1,0 +1,54 @@
+package report
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+// WriteCSV writes one table, under one header.
+func (r *Report) WriteCSV(w io.Writer, name string) error {
+	tables := r.Tables()
+	i := slices.IndexFunc(tables, func(t Table) bool { return t.Name == name })
+	if i < 0 {
+		return fmt.Errorf("there is no table %q", name)
+	}
+	out, record := csv.NewWriter(w), make([]string, len(tables[i].columns))
+	for at, c := range tables[i].columns {
+		record[at] = c.name
+	}
+	if err := out.Write(record); err != nil {
+		return err
+	}
+	err := r.each(tables[i], func(row ...Cell) error {
+		for at, cell := range row {
+			if record[at] = cell.plain(); !cell.isNumber() {
+				record[at] = defuse(record[at])
+			}
+		}
+		return out.Write(record)
+	})
+	if err != nil {
+		return err
+	}
+	out.Flush()
+	return out.Error()
+}
+
+// defuse keeps a spreadsheet from taking text for a formula, and a terminal from acting on it.
+func defuse(text string) string {
+	text = strings.Map(withoutControls, text)
+	if rest := strings.TrimLeft(text, " "); rest != "" && strings.ContainsRune("=+-@", rune(rest[0])) {
+		return "'" + text
+	}
+	return text
+}
+
+func withoutControls(r rune) rune {
+	if r < ' ' || r >= 0x7f && r <= 0x9f {
+		return ' '
+	}
+	return r
+}

@@ -1,0 +1,60 @@
+package report
+
+import (
+	"cmp"
+	_ "embed"
+	"html/template"
+	"io"
+	"net/url"
+	"strings"
+)
+
+var (
+	//go:embed report.html
+	pageSource string
+	//go:embed report.css
+	pageStyle string
+)
+
+// WriteHTML writes one page that needs nothing else, and whose size does not depend on the book's.
+func (r *Report) WriteHTML(w io.Writer) error {
+	page, err := template.New("report").Funcs(template.FuncMap{
+		"link": r.dashboardLink, "words": strings.Fields, "quoted": func(s string) []string { return strings.Split(s, "`") },
+		"odd": func(i int) bool { return i%2 == 1 }, "next": func(i int) int { return i + 1 },
+	}).Parse(pageSource)
+	if err != nil {
+		return err
+	}
+	sections, err := r.Sections(shownRows)
+	if err != nil {
+		return err
+	}
+	daily, dailyErr := r.dailyCharts()
+	outcomes, err := r.outcomeChart()
+	if err := cmp.Or(dailyErr, err); err != nil {
+		return err
+	}
+	return page.Execute(w, struct {
+		*Report
+		Style    template.CSS
+		Parts    []Section
+		Daily    []dailyChart
+		Outcomes []bar
+	}{r, template.CSS(pageStyle), sections, daily, outcomes})
+}
+
+// dashboardPages are where Stripe's dashboard shows an object, by the prefix of its ID.
+var dashboardPages = map[string]string{"ch": "payments", "py": "payments", "pi": "payments", "po": "payouts"}
+
+// dashboardLink is empty for text that is no ID with a page.
+func (r *Report) dashboardLink(id string) string {
+	prefix, _, _ := strings.Cut(id, "_")
+	if dashboardPages[prefix] == "" {
+		return ""
+	}
+	base := "https://dashboard.stripe.com/" + url.PathEscape(r.Account)
+	if r.Mode != "live" {
+		base += "/test"
+	}
+	return base + "/" + dashboardPages[prefix] + "/" + url.PathEscape(id)
+}

@@ -1,0 +1,187 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"biller/internal/billing"
+	"biller/internal/money"
+	"biller/ledger"
+)
+
+// class is where a period stood at the cut-off.
+type class string
+
+const (
+	collected    class = "collected"
+	inDunning    class = "in_dunning"
+	held         class = "held"
+	notAttempted class = "not_yet_attempted"
+)
+
+// classes has them all. Those not named above are the period's state.
+var classes = []class{
+	collected, class(billing.PaidElsewhere), class(billing.Pending), class(billing.Unknown), inDunning, class(billing.Unpaid),
+	class(billing.Returned), class(billing.Waived), class(billing.Voided), class(billing.Carried), class(billing.Skipped), held, notAttempted,
+}
+
+func classOf(state billing.State, hold billing.HoldReason) class {
+	switch {
+	case state == billing.Paid:
+		return collected
+	case state == billing.Dunning:
+		return inDunning
+	case state != billing.Open:
+		return class(state)
+	case hold != "":
+		return held
+	default:
+		return notAttempted
+	}
+}
+
+// ages are the bands of the ageing, each with the most days that it holds.
+var ages = []struct {
+	name string
+	days int64
+}{{"0-30 days", 30}, {"31-60 days", 60}, {"61-90 days", 90}, {"over 90 days", 1 << 62}}
+
+type sum struct {
+	count  int64
+	amount money.Minor
+}
+
+// sums are by currency and then by class or age.
+type sums map[money.Currency]map[string]sum
+
+func (s sums) add(c money.Currency, key string, count int64, amount money.Minor) {
+	if s[c] == nil {
+		s[c] = map[string]sum{}
+	}
+	s[c][key] = sum{s[c][key].count + count, s[c][key].amount + amount}
+}
+
+// emit gives every key for every currency, since a zero is an answer too.
+func (s sums) emit(keys []string, emit emitter) error {
+	for _, c := range slices.Sorted(maps.Keys(s)) {
+		err := emitEach(keys, emit, func(key string) []Cell {
+			return []Cell{currency(c), term(key), count(s[c][key].count), amount(c, s[c][key].amount)}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type periodTally struct {
+	byClass, byAge sums
+	oldest         []ledger.PeriodAtCutOff // the first few of those owed
+}
+
+func (r *Report) tallyPeriods() (*periodTally, error) {
+	t := &periodTally{byClass: sums{}, byAge: sums{}}
+	closed, err := r.book.ClosedSums()
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range closed {
+		t.byClass.add(s.Currency, string(classOf(s.State, "")), s.Count, s.Amount)
+	}
+	err = r.book.Unsettled(func(p *ledger.PeriodAtCutOff) error {
+		if p.Start >= r.From {
+			t.byClass.add(p.Currency, string(classOf(p.State, p.Hold)), 1, p.Amount)
+		}
+		if !p.State.Closed() {
+			t.addOwed(p, r.age(p))
+		}
+		return nil
+	})
+	t.keepOldest()
+	return t, err
+}
+
+func (t *periodTally) addOwed(p *ledger.PeriodAtCutOff, days int64) {
+	band := 0
+	for days > ages[band].days {
+		band++
+	}
+	t.byAge.add(p.Currency, ages[band].name, 1, p.Amount)
+	if t.oldest = append(t.oldest, *p); len(t.oldest) > 10*shownRows {
+		t.keepOldest()
+	}
+}
+
+func (t *periodTally) keepOldest() {
+	slices.SortFunc(t.oldest, func(a, b ledger.PeriodAtCutOff) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.SubscriptionID, b.SubscriptionID))
+	})
+	t.oldest = t.oldest[:min(len(t.oldest), shownRows+1)] // one more tells that there are more
+}
+
+// age is the days from a period's first, when it fell due, to the window's last or to today.
+func (r *Report) age(p *ledger.PeriodAtCutOff) int64 {
+	return int64(max(0, min(r.To, billing.DateOf(r.book.Now, r.book.Zone))-p.Start))
+}
+
+func (r *Report) completenessTable() Table {
+	return Table{"completeness", "Completeness", columns("currency", "class", "periods", "amount_minor"), func(emit emitter) error {
+		t, err := r.periods()
+		if err != nil {
+			return err
+		}
+		var keys []string
+		for _, c := range classes {
+			keys = append(keys, string(c))
+		}
+		return t.byClass.emit(keys, emit)
+	}}
+}
+
+func (r *Report) ageingTable() Table {
+	return Table{"ageing", "Ageing", columns("currency", "age", "periods", "amount_minor"), func(emit emitter) error {
+		t, err := r.periods()
+		if err != nil {
+			return err
+		}
+		var keys []string
+		for _, band := range ages {
+			keys = append(keys, band.name)
+		}
+		return t.byAge.emit(keys, emit)
+	}}
+}
+
+func (r *Report) owedTable() Table {
+	names := columns("subscription_id", "customer_id", "service_start", "service_end", "class", "reason", "age_days", "currency", "amount_minor")
+	return Table{"owed", "Owed", names, func(emit emitter) error {
+		return r.book.Unsettled(func(p *ledger.PeriodAtCutOff) error {
+			if p.State.Closed() {
+				return nil
+			}
+			return emit(r.owedRow(*p)...)
+		})
+	}}
+}
+
+func (r *Report) owedRow(p ledger.PeriodAtCutOff) []Cell {
+	return []Cell{
+		text(p.SubscriptionID), text(p.Customer), date(p.Start), date(p.End - 1), term(classOf(p.State, p.Hold)),
+		term(cmp.Or(p.DeclineCode, string(p.Hold))), count(r.age(&p)), currency(p.Currency), amount(p.Currency, p.Amount),
+	}
+}
+
+func (r *Report) declinesTable() Table {
+	names := columns("currency", "first_reason", "declines", "periods", "amount_minor", "recovered_periods", "recovered_minor")
+	return Table{"declines", "Declines", names, func(emit emitter) error {
+		all, err := r.book.Declines()
+		if err != nil {
+			return err
+		}
+		return emitEach(all, emit, func(d ledger.Declines) []Cell {
+			c := d.Currency
+			return []Cell{currency(c), term(d.Code), count(d.Attempts), count(d.Periods), amount(c, d.Amount), count(d.Recovered), amount(c, d.RecoveredAmount)}
+		})
+	}}
+}

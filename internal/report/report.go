@@ -1,0 +1,191 @@
+// Package report turns one window of the ledger into tables, and those into files.
+//
+// Each table is defined once, and every format writes the same rows. A table that grows with the
+// book is streamed from the database, and a table that is not asked for is never computed.
+package report
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"biller/internal/billing"
+	"biller/ledger"
+)
+
+// Verdict says whether a window can be signed.
+type Verdict string
+
+// The verdicts.
+const (
+	Balanced       Verdict = "balanced"
+	ExceptionsOpen Verdict = "exceptions_open"
+	Incomplete     Verdict = "incomplete"
+)
+
+// Title is the verdict as a heading.
+func (v Verdict) Title() string { return titleOf(string(v)) }
+
+// Head is what a reader needs before any figure.
+type Head struct {
+	Verdict        Verdict      `json:"verdict"`
+	Reasons        []string     `json:"reasons"`
+	OpenExceptions int          `json:"exceptions_open"`
+	Account        string       `json:"account"`
+	Mode           string       `json:"mode"`
+	From           billing.Date `json:"from"`
+	To             billing.Date `json:"to"` // the last day
+	Timezone       string       `json:"timezone"`
+	CutOff         time.Time    `json:"cut_off"`
+	Over           bool         `json:"window_is_over"`
+	DataAsOf       time.Time    `json:"data_as_of,omitzero"` // when Stripe was last read
+	GeneratedAt    time.Time    `json:"generated_at"`
+}
+
+// Report is one window's report. It can be used only while its book is open.
+type Report struct {
+	Head
+	book     *ledger.Book
+	accounts Accounts
+
+	// Progress, if set, is told how many rows of a table have been written.
+	Progress func(stage string, done, total int)
+
+	activity func() ([]ledger.Activity, error)
+	takings  func() ([]ledger.Takings, error)
+	periods  func() (*periodTally, error)
+}
+
+// New reaches the verdict on a book.
+func New(book *ledger.Book, accounts Accounts) (*Report, error) {
+	r := &Report{book: book, accounts: accounts, activity: sync.OnceValues(book.Activity), takings: sync.OnceValues(book.Takings)}
+	r.periods = sync.OnceValues(r.tallyPeriods)
+	coverage, err := book.Coverage()
+	if err != nil {
+		return nil, fmt.Errorf("read what has been reconciled: %w", err)
+	}
+	r.Head = Head{
+		Account: book.State.Account, From: book.From, To: book.To - 1, Timezone: book.Zone.String(), Over: book.Over(),
+		CutOff: r.local(book.CutOff()), DataAsOf: r.local(coverage.ReadAt), GeneratedAt: r.local(book.Now),
+	}
+	if r.Account != "" {
+		r.Mode = map[bool]string{true: "live", false: "test"}[book.State.Live]
+	}
+	if r.OpenExceptions, err = book.CountOpenExceptions(); err != nil {
+		return nil, err
+	}
+	r.judge(coverage)
+	return r, nil
+}
+
+func (r *Report) local(t time.Time) time.Time { return t.In(r.book.Zone).Truncate(time.Second) }
+
+func (r *Report) judge(c ledger.Coverage) {
+	r.Verdict = Balanced
+	if r.OpenExceptions > 0 {
+		r.Verdict = ExceptionsOpen
+	}
+	if c.Failure != "" {
+		r.Reasons = append(r.Reasons, "Reading Stripe failed: "+strings.TrimSuffix(c.Failure, ".")+".")
+	}
+	for _, gap := range c.Gaps {
+		r.Reasons = append(r.Reasons, "Not reconciled from "+r.moment(gap.From)+" to "+r.moment(gap.To)+".")
+	}
+	if len(r.Reasons) > 0 {
+		r.Verdict = Incomplete
+		r.Reasons = append(r.Reasons, "The cash figures may be too low. Run `"+r.reconcileCommand()+"` and report again.")
+	}
+	switch {
+	case r.OpenExceptions == 1:
+		r.Reasons = append(r.Reasons, "1 difference between the ledger and Stripe is open.")
+	case r.OpenExceptions > 1:
+		r.Reasons = append(r.Reasons, grouped(int64(r.OpenExceptions))+" differences between the ledger and Stripe are open.")
+	case r.Verdict == Balanced:
+		r.Reasons = append(r.Reasons, "The ledger and Stripe agree on every payment, both ways, and no exception is open.")
+	}
+	if !r.Over {
+		r.Reasons = append(r.Reasons, "The window is not over: these are its figures so far.")
+	}
+}
+
+func (r *Report) reconcileCommand() string {
+	command := "biller reconcile --from " + r.From.String() + " --to " + r.To.String()
+	if r.book.IsMonth() {
+		command = "biller reconcile --month " + r.book.Window.String()
+	}
+	if r.Timezone != "UTC" {
+		command += " --timezone " + r.Timezone
+	}
+	return command
+}
+
+func (r *Report) moment(t time.Time) string { return r.local(t).Format("2006-01-02 15:04") }
+
+// Title names the window: "March 2027".
+func (r *Report) Title() string {
+	if r.book.IsMonth() {
+		return r.From.UTC().Format("January 2006")
+	}
+	return r.From.UTC().Format("2 January 2006") + " to " + r.To.UTC().Format("2 January 2006")
+}
+
+// Fact is one line of the report's heading.
+type Fact struct{ Name, Value string }
+
+// Facts say what the report is of.
+func (r *Report) Facts() []Fact {
+	account, mode, asOf := r.Account, r.Mode, "never reconciled"
+	if account == "" {
+		account, mode = "none yet", "none yet"
+	}
+	if !r.DataAsOf.IsZero() {
+		asOf = r.moment(r.DataAsOf)
+	}
+	return []Fact{
+		{"Stripe account", account}, {"Mode", mode}, {"Window", r.From.String() + " to " + r.To.String()},
+		{"Time zone", r.Timezone}, {"Stripe data as of", asOf}, {"Written", r.moment(r.GeneratedAt)},
+	}
+}
+
+func (r *Report) summaryTable() Table {
+	return Table{"summary", "Summary", columns("item", "value"), func(emit emitter) error {
+		facts := []Fact{{"Report", r.Title()}, {"Verdict", r.Verdict.Title()}}
+		for _, reason := range r.Reasons {
+			facts = append(facts, Fact{"Note", reason})
+		}
+		return emitEach(append(facts, r.Facts()...), emit, func(f Fact) []Cell { return []Cell{text(f.Name), text(f.Value)} })
+	}}
+}
+
+// Tables are all the report's tables, in the order in which they are read.
+func (r *Report) Tables() []Table {
+	return []Table{
+		r.summaryTable(), r.completenessTable(), r.totalsTable(), r.bridgeTable(), r.activityTable(), r.payoutsTable(),
+		r.tieTable(), r.settlementTable(), r.exceptionsTable(), r.closedExceptionsTable(), r.ageingTable(), r.owedTable(),
+		r.declinesTable(), r.dailyTable(), r.linesTable(), r.otherLinesTable(), r.journalTable(),
+	}
+}
+
+// TableNames lists the names of Tables.
+func TableNames() (names []string) {
+	for _, t := range new(Report).Tables() {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
+// each reads a table's rows, and reports progress.
+func (r *Report) each(t Table, emit emitter) error {
+	done := 0
+	err := t.rows(func(row ...Cell) error {
+		if done++; r.Progress != nil && done%1000 == 0 {
+			r.Progress("writing "+t.Name, done, 0)
+		}
+		return emit(row...)
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", t.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+
+	"biller/ledger"
+)
+
+// Section is one numbered part of the report, as a person reads it.
+type Section struct {
+	Title      string
+	Exceptions []Exception // come before the grids
+	Unlisted   int         // open exceptions beyond those
+	Grids      []Grid
+}
+
+// view says how one table is shown.
+type view struct {
+	table              Table
+	layout             layout
+	title, note, empty string // a view with no rows and nothing to say of that is left out
+}
+
+// Sections lays the report out, with at most limit rows of any table that grows with the book.
+func (r *Report) Sections(limit int) ([]Section, error) {
+	limit = min(limit, shownRows)
+	sections := []Section{{Title: "Completeness"}, {Title: "Cash"}, {Title: "Exceptions"}, {Title: "Owed and declined"}, {Title: "Movements"}}
+	for i, views := range [][]view{r.completenessViews(), r.cashViews(), r.exceptionViews(limit), r.owedViews(limit), r.movementViews(limit)} {
+		for _, v := range views {
+			g := Grid{Title: v.title, Note: v.note, Empty: v.empty, Source: v.table.Name}
+			if err := v.layout(&g, v.table); err != nil {
+				return nil, fmt.Errorf("%s: %w", v.table.Name, err)
+			}
+			if g.Parts != nil || g.Empty != "" {
+				sections[i].Grids = append(sections[i].Grids, g)
+			}
+		}
+	}
+	return sections, r.listExceptions(&sections[2], limit)
+}
+
+func (r *Report) listExceptions(s *Section, limit int) error {
+	err := r.book.OpenExceptions(func(e *ledger.Exception) error {
+		if len(s.Exceptions) == limit {
+			return errEnough
+		}
+		s.Exceptions = append(s.Exceptions, Explain(new(*e), r.book.Now))
+		return nil
+	})
+	if s.Unlisted = r.OpenExceptions - len(s.Exceptions); r.OpenExceptions == 0 {
+		s.Grids = append([]Grid{{Empty: r.unlessIncomplete("None is open.")}}, s.Grids...)
+	}
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+// unlessIncomplete keeps what has not been read from passing for nothing.
+func (r *Report) unlessIncomplete(nothing string) string {
+	if r.Verdict == Incomplete {
+		return "Not known: the window has not been reconciled in full."
+	}
+	return nothing
+}
+
+func (r *Report) completenessViews() []view {
+	return []view{{
+		r.completenessTable(), asPivot(len(classes), "All periods"), "",
+		"Every period that began in the window, in the one class in which it stood at the cut-off.", "No period began in the window.",
+	}}
+}
+
+func (r *Report) cashViews() []view {
+	views := []view{
+		{
+			r.totalsTable(), asStatement("Collected", "Refunded", "Disputed or returned", "Fees", "=Net"), "",
+			"biller's own payments, by settlement currency, cut off on each balance transaction.", r.unlessIncomplete("No payment of biller's moved the balance."),
+		},
+		{
+			r.bridgeTable(), asStatement("biller, net", "Other products, net", "Stripe's fees on the account", "Other categories",
+				"=Balance change from activity", "Payouts", "=Change in the Stripe balance"),
+			"Bridge to the Stripe balance", "The last three lines are to be found in Stripe's balance summary for the same days and zone.", "",
+		},
+		{r.activityTable(), asList(-1), "Balance activity by category", "", ""},
+		{
+			r.tieTable(), asStatement("Collected, as under Completeness", "Less those with no movement in the window", "Periods of other windows",
+				"Pending, returned or in exception", "=Charged in the window"),
+			"From periods to cash", "In the currencies that customers are billed in.", "",
+		},
+		{r.settlementTable(), asList(-1), "As settled", "", ""},
+	}
+	if r.Verdict == Incomplete {
+		views[0].note = "Incomplete: these figures cover only what has been read from Stripe."
+	}
+	return views
+}
+
+func (r *Report) exceptionViews(limit int) []view {
+	return []view{{r.closedExceptionsTable(), asList(limit, "id", "kind", "subscription_id", "currency", "amount", "closed", "closed_by", "reason"), "Closed", "", ""}}
+}
+
+func (r *Report) owedViews(limit int) []view {
+	oldest := r.owedTable()
+	oldest.rows = func(emit emitter) error {
+		t, err := r.periods()
+		if err != nil {
+			return err
+		}
+		return emitEach(t.oldest, emit, r.owedRow)
+	}
+	return []view{
+		{r.ageingTable(), asPivot(len(ages), "Owed"), "", "What was owed at the cut-off, earlier windows included, by days since the period began.", "Nothing was owed at the cut-off."},
+		{oldest, asList(limit, "subscription_id", "service_start", "class", "reason", "age_days", "currency", "amount"), "Who owed it, oldest first", "", ""},
+		{r.declinesTable(), asList(limit), "Declines, and what dunning recovered", "Periods declined in the window, or paid in it after an earlier decline.", "No payment was declined."},
+	}
+}
+
+func (r *Report) movementViews(limit int) []view {
+	reversals := r.reversalsTable()
+	reversals.Name = "lines"
+	return []view{
+		{reversals, asList(limit), "Refunds, disputes and returns", "Facts to report, and no differences. The table `lines` has the charges as well.", r.unlessIncomplete("None.")},
+		{r.payoutsTable(), asList(limit, "payout_id", "created", "arrival_date", "reporting_category", "currency", "net"), "Payouts", "", r.unlessIncomplete("None.")},
+	}
+}

@@ -1,0 +1,179 @@
+package report
+
+import (
+	"archive/zip"
+	"compress/flate"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/xuri/excelize/v2"
+)
+
+// WriteXLSX writes a sheet a table. A large sheet waits in a file in spillDir until the workbook is whole.
+func (r *Report) WriteXLSX(w io.Writer, spillDir string) error {
+	return r.writeWorkbook(w, spillDir, excelize.TotalRows)
+}
+
+func (r *Report) writeWorkbook(w io.Writer, spillDir string, rowsPerSheet int) (err error) {
+	book := &workbook{File: excelize.NewFile(excelize.Options{TmpDir: spillDir}), rowsPerSheet: rowsPerSheet, styles: map[string]int{}}
+	defer func() { err = errors.Join(err, book.Close()) }()
+	if err := book.prepare(r.Title()); err != nil {
+		return err
+	}
+	for _, t := range r.Tables() {
+		s := &sheet{workbook: book, table: t}
+		if err := r.each(t, s.add); err != nil {
+			return err
+		}
+		if err := s.finish(); err != nil {
+			return err
+		}
+	}
+	// Left to itself, excelize would hold the whole archive in memory.
+	book.SetZipWriter(func(io.Writer) excelize.ZipWriter {
+		archive := zip.NewWriter(w)
+		archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })
+		return archive
+	})
+	return book.Write(io.Discard)
+}
+
+type workbook struct {
+	*excelize.File
+	rowsPerSheet int
+	header       int            // a style
+	styles       map[string]int // by number format
+}
+
+func (b *workbook) prepare(title string) (err error) {
+	b.header, err = b.NewStyle(&excelize.Style{
+		Font: &excelize.Font{Bold: true, Color: "FFFFFF"}, Fill: excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{"1F2A44"}},
+	})
+	return errors.Join(err, b.SetSheetName("Sheet1", "Summary"), b.SetDocProps(&excelize.DocProperties{Title: "Billing report, " + title, Creator: "biller"}))
+}
+
+// cell types a value. Text is written as a string, which a spreadsheet never evaluates.
+func (b *workbook) cell(c Cell) (cell excelize.Cell, err error) {
+	format := "@"
+	switch c.kind {
+	case kindBlank:
+		return cell, nil
+	case kindCount:
+		format, cell.Value = "#,##0", c.n
+	case kindAmount:
+		format = strings.TrimSuffix("#,##0."+"000"[:c.currency().Decimals()], ".")
+		cell.Value, err = strconv.ParseFloat(c.plain(), 64) // a spreadsheet has no other kind of number
+	case kindDate:
+		format, cell.Value = "yyyy-mm-dd", c.at
+	case kindTime:
+		_, offset := c.at.Zone()
+		format, cell.Value = "yyyy-mm-dd hh:mm:ss", c.at.UTC().Add(time.Duration(offset)*time.Second) // as the clock on the wall showed it
+	default:
+		cell.Value = c.String()
+	}
+	if b.styles[format] == 0 && err == nil {
+		b.styles[format], err = b.NewStyle(&excelize.Style{CustomNumFmt: &format})
+	}
+	cell.StyleID = b.styles[format]
+	return cell, err
+}
+
+// sampleRows is how many rows decide a sheet's column widths, which have to be written first.
+const sampleRows = 200
+
+// sheet writes one table, on as many sheets as it takes.
+type sheet struct {
+	*workbook
+	table  Table
+	sample [][]Cell
+	widths []int
+	stream *excelize.StreamWriter
+	parts  int
+	row    int // the last one written
+	values []any
+}
+
+func (s *sheet) add(row ...Cell) error {
+	if s.stream != nil {
+		return s.write(row)
+	}
+	if s.sample = append(s.sample, append([]Cell(nil), row...)); len(s.sample) < sampleRows {
+		return nil
+	}
+	return s.start()
+}
+
+func (s *sheet) finish() error {
+	if s.stream == nil {
+		if err := s.start(); err != nil {
+			return err
+		}
+	}
+	return s.stream.Flush()
+}
+
+func (s *sheet) start() error {
+	for i, c := range s.table.columns {
+		width := len(c.name)
+		for _, row := range s.sample {
+			if width = max(width, len(row[i].String())); row[i].kind == kindTime || row[i].kind == kindAmount {
+				width = max(width, len(row[i].String())+4) // seconds, or a larger amount further down
+			}
+		}
+		s.widths = append(s.widths, min(width+width/8+2, 120))
+	}
+	err := s.nextPart()
+	for _, row := range s.sample {
+		if err == nil {
+			err = s.write(row)
+		}
+	}
+	return err
+}
+
+func (s *sheet) nextPart() (err error) {
+	name := s.table.Title
+	if s.parts++; s.parts > 1 {
+		name += " " + strconv.Itoa(s.parts)
+	}
+	if _, err := s.NewSheet(name); err != nil {
+		return err
+	}
+	err = errors.Join(
+		s.SetSheetProps(name, &excelize.SheetPropsOptions{FitToPage: new(true)}),
+		s.SetPageLayout(name, &excelize.PageLayoutOptions{Orientation: new("landscape"), FitToWidth: new(1), FitToHeight: new(0)}))
+	if err != nil {
+		return err
+	}
+	if s.stream, err = s.NewStreamWriter(name); err != nil {
+		return err
+	}
+	var header []any
+	for i, c := range s.table.columns {
+		header = append(header, excelize.Cell{StyleID: s.header, Value: c.name})
+		err = errors.Join(err, s.stream.SetColWidth(i+1, i+1, float64(s.widths[i])))
+	}
+	s.row = 1
+	return errors.Join(err, s.stream.SetPanes(&excelize.Panes{Freeze: true, YSplit: 1, TopLeftCell: "A2", ActivePane: "bottomLeft"}), s.stream.SetRow("A1", header))
+}
+
+func (s *sheet) write(row []Cell) error {
+	if s.row == s.rowsPerSheet {
+		if err := errors.Join(s.stream.Flush(), s.nextPart()); err != nil {
+			return err
+		}
+	}
+	s.values = s.values[:0]
+	for _, c := range row {
+		cell, err := s.cell(c)
+		if err != nil {
+			return err
+		}
+		s.values = append(s.values, cell)
+	}
+	s.row++
+	return s.stream.SetRow("A"+strconv.Itoa(s.row), s.values)
+}

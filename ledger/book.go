@@ -1,0 +1,100 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"biller/internal/billing"
+)
+
+// Book is one window of the ledger, read on one snapshot, so that all its tables agree.
+// It writes nothing, not even a temporary table. Its methods must not be called from within each other's visits.
+type Book struct {
+	billing.Window
+	State State
+	Now   time.Time
+
+	tx *sqlx.Tx
+}
+
+// ReadBook gives fn the book of a window.
+func (l *Ledger) ReadBook(ctx context.Context, window billing.Window, fn func(*Book) error) error {
+	return l.read(ctx, func(tx *sqlx.Tx) (err error) {
+		b := &Book{Window: window, Now: l.Now(), tx: tx}
+		if b.State, err = readState(tx); err != nil {
+			return err
+		}
+		return fn(b)
+	})
+}
+
+// Over reports whether the window's cut-off has passed.
+func (b *Book) Over() bool { return !b.Now.Before(b.CutOff()) }
+
+// inWindow opens a query in which w is the window: its instants, its days, and whether it is over.
+const inWindow = `WITH w (begins, cut_off, first_day, end_day, is_over) AS NOT MATERIALIZED (
+	SELECT $1::timestamptz, $2::timestamptz, $3::date, $4::date, $5::boolean) `
+
+func (b *Book) args(more ...any) []any {
+	return append([]any{b.Begin(), b.CutOff(), b.From.String(), b.To.String(), b.Over()}, more...)
+}
+
+// Coverage says how much of a window has been reconciled.
+type Coverage struct {
+	ReadAt  time.Time      // when Stripe was last read for any of it; zero if never
+	Gaps    []billing.Span // of the window, or of the window so far
+	Failure string         // of a reconciliation that no later one has made good
+}
+
+// staleAfter is how long the reconciliation of a window that is not over stands, if nothing is paid meanwhile.
+const staleAfter = 25 * time.Hour
+
+// Coverage reads what the reconciliations have covered.
+func (b *Book) Coverage() (c Coverage, err error) {
+	var readAt sql.NullTime
+	var paidSince bool
+	err = b.tx.QueryRow(inWindow+`, tried AS (SELECT r.*, span * tstzrange(begins, cut_off) AS part FROM reconciliations r, w WHERE span && tstzrange(begins, cut_off))
+		SELECT (SELECT max(at) FROM tried WHERE failure IS NULL),
+			coalesce((SELECT failure FROM tried f WHERE failure IS NOT NULL
+				AND (SELECT range_agg(span) @> f.part FROM tried WHERE failure IS NULL AND id > f.id) IS NOT TRUE ORDER BY id DESC LIMIT 1), ''),
+			NOT is_over AND EXISTS (SELECT FROM events e WHERE id > (SELECT max(last_event) FROM tried) AND type = 'period.paid' AND charge_id IS NOT NULL
+				AND NOT EXISTS (SELECT FROM stripe_charges c WHERE c.id = e.charge_id COLLATE "C" AND status = 'succeeded'))
+		FROM w`, b.args()...).Scan(&readAt, &c.Failure, &paidSince)
+	if err != nil {
+		return c, err
+	}
+	c.ReadAt = readAt.Time
+	err = b.tx.Select(&c.Gaps, inWindow+`
+		SELECT lower(gap) AS "from", upper(gap) AS "to" FROM w, unnest(tstzmultirange(tstzrange(begins, cut_off))
+			- coalesce((SELECT range_agg(span) FROM reconciliations WHERE failure IS NULL), '{}')) gap`, b.args()...)
+	if err != nil || b.Over() || len(c.Gaps) == 0 {
+		return c, err
+	}
+	rest := &c.Gaps[len(c.Gaps)-1]
+	if rest.To = b.Now; readAt.Valid && !paidSince && b.Now.Sub(rest.From) < staleAfter {
+		c.Gaps = c.Gaps[:len(c.Gaps)-1]
+	}
+	return c, nil
+}
+
+// concernsWindow is true of an exception e that arose before the cut-off, or is about a period that began before it.
+const concernsWindow = `(e.occurred_at < cut_off OR e.period_start < end_day)`
+
+// CountOpenExceptions counts what OpenExceptions visits.
+func (b *Book) CountOpenExceptions() (n int, err error) {
+	err = b.tx.Get(&n, inWindow+`SELECT count(*) FROM exceptions e, w WHERE closed_at IS NULL AND `+concernsWindow, b.args()...)
+	return n, err
+}
+
+// OpenExceptions visits, oldest first, those of this window and earlier ones that are open now.
+func (b *Book) OpenExceptions(visit func(*Exception) error) error {
+	return streamRows(b.tx, visit, inWindow+selectExceptions+`, w WHERE e.closed_at IS NULL AND `+concernsWindow+` ORDER BY e.occurred_at, e.id`, b.args()...)
+}
+
+// ClosedExceptions visits, oldest first, those that were open at some time from the window on.
+func (b *Book) ClosedExceptions(visit func(*Exception) error) error {
+	return streamRows(b.tx, visit, inWindow+selectExceptions+`, w WHERE e.closed_at >= begins AND `+concernsWindow+` ORDER BY e.occurred_at, e.id`, b.args()...)
+}

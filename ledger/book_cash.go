@@ -1,0 +1,91 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/lib/pq"
+
+	"biller/internal/billing"
+	"biller/internal/money"
+)
+
+// movedInWindow is true of the movements m of the window w.
+const movedInWindow = `m.created_at >= begins AND m.created_at < cut_off`
+
+// Activity is one day's movements of one kind.
+type Activity struct {
+	Day      billing.Date     `db:"day"`
+	Currency money.Currency   `db:"currency"`
+	Ours     bool             `db:"ours"`
+	Category billing.Category `db:"category"`
+	Count    int64            `db:"count"`
+	Gross    money.Minor      `db:"gross"`
+	Fee      money.Minor      `db:"fee"`
+}
+
+// Activity adds up the window's movements, in order of day and currency.
+func (b *Book) Activity() (all []Activity, err error) {
+	var midnights pq.StringArray // from here, since PostgreSQL's idea of the zone may differ from the window's
+	for day := b.From; day < b.To; day++ {
+		midnights = append(midnights, day.Begin(b.Zone).Format(time.RFC3339))
+	}
+	err = b.tx.Select(&all, inWindow+`
+		SELECT first_day + width_bucket(created_at, $6::timestamptz[]) - 1 AS day, currency, subscription_id IS NOT NULL AS ours, category,
+			count(*), sum(gross_minor) AS gross, sum(fee_minor) AS fee
+		FROM movements m, w WHERE `+movedInWindow+` GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`, b.args(midnights)...)
+	return all, err
+}
+
+// Takings are the window's charges of ours, less those that failed, in one currency and settled in another or the same.
+type Takings struct {
+	ChargedIn money.Currency `db:"charged_in"`
+	Currency  money.Currency `db:"currency"`
+	Count     int64          `db:"count"`
+	Charged   money.Minor    `db:"charged"`
+	Gross     money.Minor    `db:"gross"`
+
+	// Parts of Charged.
+	Collected    money.Minor `db:"collected"`     // what the ledger has for the window's periods that these paid by the cut-off
+	OtherPeriods money.Minor `db:"other_periods"` // for periods that began outside the window
+}
+
+// Takings ties the window's charges to its periods.
+func (b *Book) Takings() (all []Takings, err error) {
+	err = b.tx.Select(&all, inWindow+`
+		SELECT charged_in, m.currency, count(*) FILTER (WHERE category = 'charge'), sum(charged_minor) AS charged, sum(gross_minor) AS gross,
+			coalesce(sum(CASE WHEN NOT ours OR category <> 'charge' THEN 0
+				WHEN p.state = 'paid' AND p.changed_at < cut_off AND p.currency = charged_in THEN p.total_minor
+				ELSE (SELECT CASE WHEN state = 'paid' AND charge_id = m.charge_id AND currency = charged_in THEN amount_minor END
+				      FROM (`+lastEventOf("m")+`) e) END), 0) AS collected,
+			coalesce(sum(charged_minor) FILTER (WHERE NOT ours), 0) AS other_periods
+		FROM w, movements m LEFT JOIN periods p ON p.charge_id = m.charge_id AND p.period_start >= $3 AND p.period_start < $4,
+			LATERAL (SELECT m.period_start >= first_day AND m.period_start < end_day) AS began (ours)
+		WHERE `+movedInWindow+` AND m.subscription_id IS NOT NULL AND category IN ('charge', 'charge_failure')
+		GROUP BY 1, 2 ORDER BY 1, 2`, b.args()...)
+	return all, err
+}
+
+// OurMovements visits, in order of time, the movements that concern this ledger's payments.
+func (b *Book) OurMovements(visit func(*billing.Movement) error) error {
+	return b.movements(`subscription_id IS NOT NULL`, visit)
+}
+
+// Payouts visits the transfers to the bank, and those that came back.
+func (b *Book) Payouts(visit func(*billing.Movement) error) error {
+	return b.movements(`subscription_id IS NULL AND category IN ('payout', 'payout_reversal')`, visit)
+}
+
+// OtherMovements visits those that neither OurMovements nor Payouts does.
+func (b *Book) OtherMovements(visit func(*billing.Movement) error) error {
+	return b.movements(`subscription_id IS NULL AND category NOT IN ('payout', 'payout_reversal')`, visit)
+}
+
+// Reversals visits those of OurMovements that are no charge: refunds, disputes and the like.
+func (b *Book) Reversals(visit func(*billing.Movement) error) error {
+	return b.movements(`charge_id IS NOT NULL AND category <> 'charge'`, visit)
+}
+
+func (b *Book) movements(which string, visit func(*billing.Movement) error) error {
+	return streamRows(b.tx, visit, inWindow+`SELECT `+movementColumns.selectFrom("m", nil)+`
+		FROM movements m, w WHERE `+movedInWindow+` AND `+which+` ORDER BY m.created_at, m.id`, b.args()...)
+}
