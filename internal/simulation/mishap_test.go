@@ -50,7 +50,7 @@ func (s *simulation) tick(n int) {
 		s.desk.Unlock()
 		_ = s.run(s.T.Context(), s.job, job.Scope{})
 		s.desk.Lock()
-	case roll < 82 && s.backup == nil && len(woken) == 0:
+	case roll < 72+*backups && s.backup == nil && len(woken) == 0:
 		s.takeBackup(at, d.percent(60), n+d.between(1, 4))
 	case roll >= 92:
 		s.narrowRun()

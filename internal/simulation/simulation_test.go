@@ -34,6 +34,7 @@ var (
 	days          = flag.Int("days", 240, "days that each seed lasts")
 	daily         = flag.Int("daily", 20, "percent of subscriptions that are billed daily")
 	trouble       = flag.Int("trouble", 30, "percent of payment methods that decline, need authentication or are debits")
+	backups       = flag.Int("backups", 10, "percent of runs, up to 20, at which a backup is taken that is later restored")
 )
 
 func TestMain(m *testing.M) { billertest.Main(m) }
@@ -43,8 +44,8 @@ func TestEveryPeriodIsChargedOnceWhateverFails(t *testing.T) {
 	for seed := *firstSeed; total["periods"] < *wantPeriods; seed++ {
 		var s *simulation
 		if !t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { s = newSimulation(t, seed); s.live() }) {
-			t.Fatalf("to repeat it: go test ./internal/simulation -seed %d -subscriptions %d -days %d -daily %d -trouble %d",
-				seed, *subscriptions, *days, *daily, *trouble)
+			t.Fatalf("to repeat it: go test ./internal/simulation -seed %d -subscriptions %d -days %d -daily %d -trouble %d -backups %d",
+				seed, *subscriptions, *days, *daily, *trouble, *backups)
 		}
 		if s == nil {
 			return // -run has left the seed out
