@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
@@ -34,11 +35,7 @@ func (l *Ledger) Migrate(ctx context.Context, namespace string) (from int64, err
 	if err != nil {
 		return 0, err
 	}
-	// goose's own lock belongs to a session, and so excludes nobody behind a pooler.
-	err = l.write(ctx, func(tx *sqlx.Tx) error {
-		if _, err := tx.Exec(`SELECT pg_advisory_xact_lock(hashtext('biller migrate'))`); err != nil {
-			return err
-		}
+	err = l.aloneInMigrating(ctx, func() error {
 		if from, err = l.schemaVersion(ctx); err != nil || from > SchemaVersion {
 			return cmp.Or(err, errNewerSchema(from))
 		}
@@ -48,6 +45,22 @@ func (l *Ledger) Migrate(ctx context.Context, namespace string) (from int64, err
 		return l.write(ctx, func(tx *sqlx.Tx) error { return initialise(tx, namespace) })
 	})
 	return from, err
+}
+
+// aloneInMigrating runs fn under a transaction's lock. goose's own belongs to a session, and so excludes
+// nobody behind a pooler. Nor may the lock be waited for: the waiters could fill the pool that fn needs.
+func (l *Ledger) aloneInMigrating(ctx context.Context, fn func() error) error {
+	for locked := false; ; time.Sleep(100 * time.Millisecond) {
+		err := l.write(ctx, func(tx *sqlx.Tx) error {
+			if err := tx.Get(&locked, `SELECT pg_try_advisory_xact_lock(hashtext('biller migrate'))`); err != nil || !locked {
+				return err
+			}
+			return fn()
+		})
+		if err != nil || locked {
+			return err
+		}
+	}
 }
 
 func explainMigration(err error) error {

@@ -58,7 +58,7 @@ func TestBillingThroughPgBouncerInTransactionMode(t *testing.T) {
 	useEmptyDatabase(w)
 	w.ExpectDamage = true // until there is a schema to check
 	w.PgBouncer()
-	for _, pod := range []*billertest.Process{w.Start("migrate"), w.Start("migrate"), w.Start("migrate")} {
+	for _, pod := range []*billertest.Process{w.Start("migrate"), w.Start("migrate"), w.Start("migrate"), w.Start("migrate")} {
 		pod.Wait().WantCode(0)
 	}
 	w.ExpectDamage = false
