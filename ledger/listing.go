@@ -77,10 +77,22 @@ type ListFilter struct {
 // snapshot that stayed open for a slow reader would keep the vacuum from every table.
 func (l *Ledger) List(ctx context.Context, filter ListFilter, after string, n int) (page []Listed, err error) {
 	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		if err := pageInOrder(tx, filter.IDs == nil && filter.Customers == nil); err != nil {
+			return err
+		}
 		page, err = l.list(tx, filter, after, n)
 		return err
 	})
 	return page, err
+}
+
+// pageInOrder has a walk over a whole table follow its key. On statistics from before a large import or
+// run, the planner would expect few rows, and sort all that are left for each page.
+func pageInOrder(tx *sqlx.Tx, wholeTable bool) (err error) {
+	if wholeTable {
+		_, err = tx.Exec(`SET LOCAL enable_sort = off`)
+	}
+	return err
 }
 
 func (l *Ledger) list(tx *sqlx.Tx, filter ListFilter, after string, n int) (page []Listed, err error) {

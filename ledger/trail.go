@@ -95,6 +95,9 @@ func lastEvent(tx *sqlx.Tx, into *Cursor, condition string, args ...any) error {
 // Events returns up to n events in (after, until], oldest first.
 func (l *Ledger) Events(ctx context.Context, after, until Cursor, filter EventFilter, n int) (entries []Entry, err error) {
 	err = l.read(ctx, func(tx *sqlx.Tx) error {
+		if err := pageInOrder(tx, filter.Subscriptions == nil); err != nil {
+			return err
+		}
 		entries, err = selectEntries(tx, `
 			WHERE e.id > $1 AND e.id <= $2 AND ($3::text[] IS NULL OR e.subscription_id = ANY ($3)) AND ($4::text[] IS NULL OR e.type = ANY ($4))
 			ORDER BY e.id LIMIT $5`, after.ID, until.ID, pq.StringArray(filter.Subscriptions), pq.StringArray(filter.Types), n)
