@@ -79,8 +79,10 @@ func (d *doctor) checkAccess(ctx context.Context, client *stripeclient.Client) (
 		case f.Status == http.StatusUnauthorized:
 			d.find("key", Failed, f.Error(), "put a key that is neither revoked nor expired in STRIPE_API_KEY")
 			return false
+		case probe.StandIn:
+			d.find("access", Warned, f.Error(), fmt.Sprintf("give the key %q, which reconcile needs; a proxy need not pass this endpoint", probe.Permission))
 		case f.Status/100 == 4 && f.Status != http.StatusTooManyRequests:
-			d.find("access", Failed, f.Error(), fmt.Sprintf("give the key %q, or let the proxy pass this endpoint: %s needs it", probe.Permission, probe.NeededBy))
+			d.find("access", Failed, f.Error(), fmt.Sprintf("give the key %q, or let the proxy pass this endpoint", probe.Permission))
 		default:
 			d.find("access", Unanswered, f.Error(), reachStripe)
 		}

@@ -32,11 +32,14 @@ func TestDoctorNamesEachMissingPermission(t *testing.T) {
 		stripesim.Account: "Accounts: read", stripesim.Customers: "Customers: read",
 		stripesim.List: "PaymentIntents: write", stripesim.Read: "PaymentIntents: write", stripesim.Create: "PaymentIntents: write",
 		stripesim.Confirm: "PaymentIntents: write", stripesim.Cancel: "PaymentIntents: write",
+		stripesim.Charges: "Charges and refunds: read", stripesim.BalanceTransactions: "Balance, and Balance transaction sources: read",
 	} {
 		w.Sim.Deny(billertest.Key, endpoint)
 		w.Exit(2, "doctor").Says("HTTP 403", fmt.Sprintf("give the key %q", permission))
 		w.Sim.RestoreKey(billertest.Key)
 	}
+	w.Sim.Deny(billertest.Key, stripesim.Disputes, stripesim.Payouts)
+	w.OK("doctor").Says(`"Disputes: read"`, `"Payouts: read"`)
 	w.Sim.RevokeKey(billertest.Key)
 	w.Exit(2, "doctor").Says("neither revoked nor expired")
 }
@@ -129,8 +132,8 @@ func TestDoctorProbesEveryEndpointThatIsUsed(t *testing.T) {
 	w.OK("run")
 	w.At("2027-03-09")
 	w.OK("run")
-	used := w.Sim.Requests()
-	for _, r := range used {
+	w.OK("reconcile")
+	for _, r := range w.Sim.Requests() {
 		parts := strings.Split(r.Path, "/")
 		if len(parts) > 3 {
 			parts[3] = "{id}"

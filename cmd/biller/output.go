@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -66,7 +67,7 @@ func (a *app) print(f *format, result any, text func(*page)) error {
 // page is text for a terminal. Rows that follow each other are aligned, and nothing written to it can move the cursor.
 type page struct{ w *tabwriter.Writer }
 
-func newPage(w io.Writer) *page { return &page{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+func newPage(w io.Writer) *page { return &page{tabwriter.NewWriter(&trimmer{w: w}, 0, 0, 2, ' ', 0)} }
 
 func (p *page) flush() error { return p.w.Flush() }
 
@@ -79,7 +80,27 @@ func (p *page) row(cells ...string) {
 	for i, cell := range cells {
 		line[i] = printable(cell)
 	}
-	fmt.Fprintln(p.w, strings.TrimRight(strings.Join(line, "\t"), "\t"))
+	fmt.Fprintln(p.w, strings.Join(line, "\t"))
+}
+
+// trimmer drops the padding before an empty last cell. Without its tab, the row would leave the table's alignment.
+type trimmer struct {
+	w    io.Writer
+	line []byte
+}
+
+func (t *trimmer) Write(b []byte) (int, error) {
+	for part := range bytes.Lines(b) {
+		text, ended := bytes.CutSuffix(part, []byte("\n"))
+		if t.line = append(t.line, text...); !ended {
+			break
+		}
+		if _, err := t.w.Write(append(bytes.TrimRight(t.line, " "), '\n')); err != nil {
+			return 0, err
+		}
+		t.line = t.line[:0]
+	}
+	return len(b), nil
 }
 
 // printable spells out what a terminal would act on rather than show.

@@ -51,13 +51,13 @@ func TestEachDatabaseRoleCanDoItsWorkAndNoMore(t *testing.T) {
 	book := filepath.Join(t.TempDir(), "book.csv")
 	w.Must(os.WriteFile(book, []byte("id,customer,amount,currency,interval,start\nb,cus_b,5,usd,month,2027-03-01\n"), 0o600))
 	w.Env["DATABASE_URL"] = as("worker")
-	for _, command := range []string{"migrate", "import " + book, "doctor", "run", "halt", "resume"} {
+	for _, command := range []string{"migrate", "import " + book, "doctor", "run", "subscription adjust a --amount 5 --description Setup", "reconcile", "halt", "resume"} {
 		w.OK(strings.Fields(command)...)
 	}
 	w.WantPayments("a 2027-03-01 2000 usd", "b 2027-03-01 500 usd")
 
 	w.Env["DATABASE_URL"] = as("finance")
-	for _, command := range []string{"status", "run --dry-run"} {
+	for _, command := range []string{"status", "run --dry-run", "report", "events", "subscription list", "subscription show a", "reconcile exceptions"} {
 		w.OK(strings.Fields(command)...)
 	}
 	w.Exit(2, "doctor").Says("finance lacks", "UPDATE ON periods", "deploy/roles.sql")

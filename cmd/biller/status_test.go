@@ -247,3 +247,33 @@ func TestEveryCommandHasAnExampleAndCompletes(t *testing.T) {
 	w.OK("__complete", "status", "--format", "").Says("prometheus")
 	w.OK("completion", "bash").Says("__start_biller")
 }
+
+// The steps are those of docs/runbook.md.
+func TestRunbooksRestoreChargesNobodyTwiceAndNobodyWhoCanceled(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("stays")
+	w.Subscribe("leaves")
+	w.OK("run")
+	backup := w.Backup()
+	w.At("2027-04-01")
+	w.Subscribe("joins", "start=2027-04-01")
+	w.OK("run")
+	w.OK("subscription", "cancel", "leaves")
+
+	w.At("2027-05-01")
+	w.Restore(backup)
+	w.OK("migrate")
+	w.OK("halt", "--reason", "restore")
+	w.Start("reconcile").Wait().Says("adopted")
+	w.Exit(3, "status", "--json").Says(`"lost_rows"`)
+	w.OK("subscription", "cancel", "leaves")
+	w.Subscribe("joins", "start=2027-04-01")
+	w.Start("reconcile").Wait().WantCode(0)
+	w.OK("run", "--dry-run").Says("would charge 2 periods")
+	w.OK("resume")
+	w.OK("run")
+	w.WantSettled(2 + 3 + 2)
+	w.OK("reconcile")
+	w.OK("status")
+}
