@@ -8,18 +8,19 @@ import (
 	"biller/internal/report"
 )
 
-// textRows is the most rows of a list that a terminal is shown.
-const textRows = 10
-
 func writeReportText(r *report.Report, w io.Writer) error {
-	sections, err := r.Sections(textRows)
+	sections, err := r.Sections(report.Room{Rows: 10, Width: 100})
+	if err != nil {
+		return err
+	}
+	notes, err := r.Notes()
 	if err != nil {
 		return err
 	}
 	p := newPage(w)
 	p.linef("Billing report, %s: %s", r.Title(), strings.ToUpper(r.Verdict.Title()))
-	for _, reason := range r.Reasons {
-		p.linef("%s", reason)
+	for _, note := range notes {
+		p.linef("%s", note)
 	}
 	p.linef("")
 	for _, fact := range r.Facts() {
@@ -45,8 +46,8 @@ func printGrid(p *page, g report.Grid) {
 	}
 	if g.Parts == nil {
 		p.linef("  %s", g.Empty)
-	} else if g.Title == "" {
-		p.linef("%s", g.Note)
+	} else if g.Note != "" {
+		p.linef("  %s", g.Note)
 	}
 	for i, part := range g.Parts {
 		if i > 0 {
@@ -55,6 +56,9 @@ func printGrid(p *page, g report.Grid) {
 		for _, row := range alignNumbers(part) {
 			p.row(append([]string{""}, row...)...)
 		}
+	}
+	if g.Footnote != "" {
+		p.linef("  %s", g.Footnote)
 	}
 	if g.Truncated {
 		p.linef("  ... and more: --table %s has them all", g.Source)

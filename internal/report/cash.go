@@ -200,10 +200,10 @@ func (r *Report) tieTable() Table {
 }
 
 func (r *Report) settlementTable() Table {
-	return Table{"settlement", "Settlement", columns("charged_in", "charges", "charged_minor", "settled_in", "collected_minor"), func(emit emitter) error {
+	return Table{"settlement", "Settlement", columns("charged_in", "settled_in", "charges", "charged_minor", "settled_minor"), func(emit emitter) error {
 		all, err := r.takings()
 		return cmp.Or(err, emitEach(all, emit, func(t ledger.Takings) []Cell {
-			return []Cell{currency(t.ChargedIn), count(t.Count), amount(t.ChargedIn, t.Charged), currency(t.Currency), amount(t.Currency, t.Gross)}
+			return []Cell{currency(t.ChargedIn), currency(t.Currency), count(t.Count), amount(t.ChargedIn, t.Charged), amount(t.Currency, t.Gross)}
 		}))
 	}}
 }

@@ -23,8 +23,8 @@ type bar struct {
 
 // dailyChart is what was collected in one settlement currency.
 type dailyChart struct {
-	Currency, Peak, First, Last string
-	Bars                        []bar
+	Currency, Collected, Net, Peak, First, Last string
+	Bars                                        []bar
 }
 
 // dailyCharts draws the currencies with the most payments.
@@ -37,12 +37,13 @@ func (r *Report) dailyCharts() ([]dailyChart, error) {
 	slices.SortStableFunc(totals, func(a, b *cash) int { return cmp.Compare(b.movements, a.movements) })
 	var charts []dailyChart
 	for _, total := range totals[:min(len(totals), maxCharts)] {
-		charts = append(charts, r.dailyChart(total.currency, days))
+		charts = append(charts, r.dailyChart(total, days))
 	}
 	return charts, err
 }
 
-func (r *Report) dailyChart(c money.Currency, days []*cash) dailyChart {
+func (r *Report) dailyChart(total *cash, days []*cash) dailyChart {
+	c := total.currency
 	width := (r.To-r.From)/maxBars + 1
 	sums := make([]money.Minor, (r.To-r.From)/width+1)
 	for _, day := range days {
@@ -53,6 +54,7 @@ func (r *Report) dailyChart(c money.Currency, days []*cash) dailyChart {
 	peak := max(slices.Max(sums), 0)
 	label := func(d billing.Date) string { return d.UTC().Format("2 Jan") }
 	chart := dailyChart{Currency: c.Code(), Peak: c.Format(peak), First: label(r.From), Last: label(r.To)}
+	chart.Collected, chart.Net = c.Format(total.gross[headCollected]), c.Format(total.ourNet())
 	for i, sum := range sums {
 		chart.Bars = append(chart.Bars, bar{Label: label(r.From + billing.Date(i)*width), Value: c.Format(sum), Length: share(int64(sum), int64(peak))})
 	}

@@ -9,22 +9,27 @@ import (
 // shownRows is the most rows of a table that a person is shown. The other formats have them all.
 const shownRows = 100
 
-// currenciesAcross is how many currencies fit side by side on a page.
-const currenciesAcross = 4
+// Room is how much fits on a page.
+type Room struct {
+	Rows  int // of a table that grows with the book
+	Width int // in characters
+}
 
 // Grid is a table laid out for a person.
 type Grid struct {
 	Title, Note string
 	Empty       string // stands in for the rows if there are none
 	Parts       []GridPart
+	Footnote    string
 	Truncated   bool
 	Source      string // the table that has every row
 }
 
 // GridPart is as much of a grid as fits across a page.
 type GridPart struct {
-	Head []string
-	Rows []GridRow
+	Head   []string
+	Rows   []GridRow
+	Paired bool // the columns after the first come in twos
 }
 
 // GridRow is one row of a grid.
@@ -40,6 +45,9 @@ func (p GridPart) IsNumeric(column int) bool {
 
 // IsZero reports whether the cell is a number, and nothing.
 func (c Cell) IsZero() bool { return c.isNumber() && c.n == 0 }
+
+// allRows is the limit for a table that does not grow with the book.
+const allRows = -1
 
 var errEnough = errors.New("enough rows")
 
@@ -73,7 +81,7 @@ func asList(limit int, names ...string) layout {
 			if names != nil && !slices.Contains(names, c.name) {
 				continue
 			}
-			part.Head = append(part.Head, strings.Replace(titleOf(strings.TrimSuffix(c.name, "_id")), "Id", "ID", 1))
+			part.Head = append(part.Head, headingFor(c))
 			for at, row := range rows {
 				part.Rows[at].Cells = append(part.Rows[at].Cells, row[i])
 			}
@@ -83,52 +91,108 @@ func asList(limit int, names ...string) layout {
 	}
 }
 
-// asStatement turns a table with a row a currency on its side. There is a label for each column after
-// the currency, and one that begins with "=" is a sum of those above.
-func asStatement(labels ...string) layout {
-	return func(g *Grid, t Table) error {
-		rows, _, err := firstRows(t, -1)
-		for across := range slices.Chunk(rows, currenciesAcross) {
-			part := GridPart{Head: []string{""}}
-			for _, row := range across {
-				part.Head = append(part.Head, row[0].String())
-			}
-			for i, label := range labels {
-				label, isSum := strings.CutPrefix(label, "=")
-				line := GridRow{Cells: []Cell{text(label)}, IsSum: isSum}
-				for _, row := range across {
-					line.Cells = append(line.Cells, row[i+1])
-				}
-				part.Rows = append(part.Rows, line)
-			}
-			g.Parts = append(g.Parts, part)
+// block is one currency's columns in a grid that sets currencies side by side.
+type block struct {
+	head []string
+	rows [][]Cell // one for each label
+}
+
+func (b block) width() (width int) {
+	for i, head := range b.head {
+		widest := len(head)
+		for _, row := range b.rows {
+			widest = max(widest, len(row[i].String()))
 		}
+		width += widest + 2
+	}
+	return width
+}
+
+// sideBySide sets blocks to the right of their labels, in as few parts as the room allows.
+// A label that begins with "=" is that of a sum.
+func sideBySide(room Room, labels []string, blocks []block) (parts []GridPart) {
+	left := 0
+	for _, b := range blocks {
+		if left < b.width() {
+			part := GridPart{Head: []string{""}, Paired: len(b.head) == 2}
+			left = room.Width
+			for _, label := range labels {
+				label, isSum := strings.CutPrefix(label, "=")
+				part.Rows, left = append(part.Rows, GridRow{[]Cell{text(label)}, isSum}), min(left, room.Width-len(label))
+			}
+			parts = append(parts, part)
+		}
+		part := &parts[len(parts)-1]
+		part.Head, left = append(part.Head, b.head...), left-b.width()
+		for i, cells := range b.rows {
+			part.Rows[i].Cells = append(part.Rows[i].Cells, cells...)
+		}
+	}
+	return parts
+}
+
+// asStatement turns a table with a row a currency on its side. There is a label for each column after the currency.
+func asStatement(room Room, labels ...string) layout {
+	return func(g *Grid, t Table) error {
+		rows, _, err := firstRows(t, allRows)
+		var blocks []block
+		for _, row := range rows {
+			blocks = append(blocks, block{[]string{row[0].String()}, slices.Collect(slices.Chunk(row[1:], 1))})
+		}
+		g.Parts = sideBySide(room, labels, blocks)
 		return err
 	}
 }
 
 // asPivot sets currencies side by side, and adds each up. The table's columns are a currency, a
-// label, a count and an amount, and it has the same number of labels for every currency.
-func asPivot(labels int, total string) layout {
+// label, a count and an amount, and every currency has the same labels.
+// Those that have no period in any currency are named in a footnote instead.
+func asPivot(room Room, total string) layout {
 	return func(g *Grid, t Table) error {
-		rows, _, err := firstRows(t, -1)
-		for across := range slices.Chunk(rows, labels*currenciesAcross) {
-			part := GridPart{Head: []string{""}}
-			for _, row := range across[:labels] {
-				part.Rows = append(part.Rows, GridRow{Cells: []Cell{row[1]}})
-			}
-			sum := GridRow{Cells: []Cell{text(total)}, IsSum: true}
-			for one := range slices.Chunk(across, labels) {
-				periods, money := count(0), amount(one[0][0].currency(), 0)
-				for i, row := range one {
-					part.Rows[i].Cells = append(part.Rows[i].Cells, row[2], row[3])
-					periods.n, money.n = periods.n+row[2].n, money.n+row[3].n
-				}
-				part.Head, sum.Cells = append(part.Head, "Periods", one[0][0].String()), append(sum.Cells, periods, money)
-			}
-			part.Rows = append(part.Rows, sum)
-			g.Parts = append(g.Parts, part)
+		rows, _, err := firstRows(t, allRows)
+		if len(rows) == 0 {
+			return err
 		}
-		return err
+		rows, used, unused := withoutUnusedLabels(rows)
+		if len(unused) > 0 {
+			g.Footnote = "None: " + strings.ToLower(strings.Join(unused, ", ")) + "."
+		}
+		var blocks []block
+		for one := range slices.Chunk(rows, len(used)) {
+			b, periods, sum := block{head: []string{"Periods", one[0][0].String()}}, count(0), amount(one[0][0].currency(), 0)
+			for _, row := range one {
+				b.rows, periods.n, sum.n = append(b.rows, row[2:]), periods.n+row[2].n, sum.n+row[3].n
+			}
+			b.rows = append(b.rows, []Cell{periods, sum})
+			blocks = append(blocks, b)
+		}
+		g.Parts = sideBySide(room, append(used, "="+total), blocks)
+		return nil
+	}
+}
+
+func withoutUnusedLabels(rows [][]Cell) (kept [][]Cell, used, unused []string) {
+	isUsed := map[Cell]bool{}
+	for _, row := range rows {
+		isUsed[row[1]] = isUsed[row[1]] || !row[2].IsZero()
+	}
+	for _, row := range rows[:len(isUsed)] {
+		if isUsed[row[1]] {
+			used = append(used, row[1].String())
+		} else {
+			unused = append(unused, row[1].String())
+		}
+	}
+	return slices.DeleteFunc(rows, func(row []Cell) bool { return !isUsed[row[1]] }), used, unused
+}
+
+func headingFor(c column) string {
+	switch c.name {
+	case "id":
+		return "ID"
+	case "age_days":
+		return "Days"
+	default:
+		return titleOf(strings.TrimSuffix(c.name, "_id"))
 	}
 }

@@ -25,22 +25,24 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	sections, err := r.Sections(shownRows)
+	sections, err := r.Sections(Room{Rows: shownRows, Width: 152})
 	if err != nil {
 		return err
 	}
 	daily, dailyErr := r.dailyCharts()
-	outcomes, err := r.outcomeChart()
-	if err := cmp.Or(dailyErr, err); err != nil {
+	outcomes, outcomesErr := r.outcomeChart()
+	notes, err := r.Notes()
+	if err := cmp.Or(dailyErr, outcomesErr, err); err != nil {
 		return err
 	}
 	return page.Execute(w, struct {
 		*Report
 		Style    template.CSS
+		Remarks  []string
 		Parts    []Section
 		Daily    []dailyChart
 		Outcomes []bar
-	}{r, template.CSS(pageStyle), sections, daily, outcomes})
+	}{r, template.CSS(pageStyle), notes, sections, daily, outcomes})
 }
 
 // dashboardPages are where Stripe's dashboard shows an object, by the prefix of its ID.

@@ -6,6 +6,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -130,6 +131,22 @@ func (r *Report) Title() string {
 	return r.From.UTC().Format("2 January 2006") + " to " + r.To.UTC().Format("2 January 2006")
 }
 
+// Notes are the reasons for the verdict, and what else a person should know before signing.
+func (r *Report) Notes() ([]string, error) {
+	t, err := r.periods()
+	if err != nil {
+		return nil, err
+	}
+	var unbilled int64
+	for _, byClass := range t.byClass {
+		unbilled += byClass[string(held)].count + byClass[string(notAttempted)].count
+	}
+	if unbilled == 0 {
+		return r.Reasons, nil
+	}
+	return append(slices.Clone(r.Reasons), "Periods that had begun and were held or not yet attempted: "+grouped(unbilled)+". The table of what is owed names them."), nil
+}
+
 // Fact is one line of the report's heading.
 type Fact struct{ Name, Value string }
 
@@ -151,8 +168,12 @@ func (r *Report) Facts() []Fact {
 func (r *Report) summaryTable() Table {
 	return Table{"summary", "Summary", columns("item", "value"), func(emit emitter) error {
 		facts := []Fact{{"Report", r.Title()}, {"Verdict", r.Verdict.Title()}}
-		for _, reason := range r.Reasons {
-			facts = append(facts, Fact{"Note", reason})
+		notes, err := r.Notes()
+		if err != nil {
+			return err
+		}
+		for _, note := range notes {
+			facts = append(facts, Fact{"Note", note})
 		}
 		return emitEach(append(facts, r.Facts()...), emit, func(f Fact) []Cell { return []Cell{text(f.Name), text(f.Value)} })
 	}}

@@ -22,11 +22,10 @@ type view struct {
 	title, note, empty string // a view with no rows and nothing to say of that is left out
 }
 
-// Sections lays the report out, with at most limit rows of any table that grows with the book.
-func (r *Report) Sections(limit int) ([]Section, error) {
-	limit = min(limit, shownRows)
+// Sections lays the report out.
+func (r *Report) Sections(room Room) ([]Section, error) {
 	sections := []Section{{Title: "Completeness"}, {Title: "Cash"}, {Title: "Exceptions"}, {Title: "Owed and declined"}, {Title: "Movements"}}
-	for i, views := range [][]view{r.completenessViews(), r.cashViews(), r.exceptionViews(limit), r.owedViews(limit), r.movementViews(limit)} {
+	for i, views := range [][]view{r.completenessViews(room), r.cashViews(room), r.exceptionViews(room), r.owedViews(room), r.movementViews(room)} {
 		for _, v := range views {
 			g := Grid{Title: v.title, Note: v.note, Empty: v.empty, Source: v.table.Name}
 			if err := v.layout(&g, v.table); err != nil {
@@ -37,7 +36,7 @@ func (r *Report) Sections(limit int) ([]Section, error) {
 			}
 		}
 	}
-	return sections, r.listExceptions(&sections[2], limit)
+	return sections, r.listExceptions(&sections[2], room.Rows)
 }
 
 func (r *Report) listExceptions(s *Section, limit int) error {
@@ -65,31 +64,31 @@ func (r *Report) unlessIncomplete(nothing string) string {
 	return nothing
 }
 
-func (r *Report) completenessViews() []view {
+func (r *Report) completenessViews(room Room) []view {
 	return []view{{
-		r.completenessTable(), asPivot(len(classes), "All periods"), "",
+		r.completenessTable(), asPivot(room, "All periods"), "",
 		"Every period that began in the window, in the one class in which it stood at the cut-off.", "No period began in the window.",
 	}}
 }
 
-func (r *Report) cashViews() []view {
+func (r *Report) cashViews(room Room) []view {
 	views := []view{
 		{
-			r.totalsTable(), asStatement("Collected", "Refunded", "Disputed or returned", "Fees", "=Net"), "",
-			"biller's own payments, by settlement currency, cut off on each balance transaction.", r.unlessIncomplete("No payment of biller's moved the balance."),
+			r.totalsTable(), asStatement(room, "Collected", "Less refunded", "Less disputed or returned", "Less fees", "=Net"), "biller's payments",
+			"By settlement currency, cut off on each balance transaction.", r.unlessIncomplete("No payment of biller's moved the balance."),
 		},
 		{
-			r.bridgeTable(), asStatement("biller, net", "Other products, net", "Stripe's fees on the account", "Other categories",
+			r.bridgeTable(), asStatement(room, "biller, net", "Other products, net", "Stripe's fees on the account", "Other categories",
 				"=Balance change from activity", "Payouts", "=Change in the Stripe balance"),
-			"Bridge to the Stripe balance", "The last three lines are to be found in Stripe's balance summary for the same days and zone.", "",
+			"Bridge to the Stripe balance", "Check the last three lines against Stripe's balance summary.", "",
 		},
-		{r.activityTable(), asList(-1), "Balance activity by category", "", ""},
+		{r.activityTable(), asList(allRows), "Balance activity by category", "", ""},
 		{
-			r.tieTable(), asStatement("Collected, as under Completeness", "Less those with no movement in the window", "Periods of other windows",
+			r.tieTable(), asStatement(room, "Collected, as under Completeness", "Less those that moved no cash in the window", "Periods that began outside the window",
 				"Pending, returned or in exception", "=Charged in the window"),
 			"From periods to cash", "In the currencies that customers are billed in.", "",
 		},
-		{r.settlementTable(), asList(-1), "As settled", "", ""},
+		{r.settlementTable(), asList(allRows), "As settled", "", ""},
 	}
 	if r.Verdict == Incomplete {
 		views[0].note = "Incomplete: these figures cover only what has been read from Stripe."
@@ -97,11 +96,11 @@ func (r *Report) cashViews() []view {
 	return views
 }
 
-func (r *Report) exceptionViews(limit int) []view {
-	return []view{{r.closedExceptionsTable(), asList(limit, "id", "kind", "subscription_id", "currency", "amount", "closed", "closed_by", "reason"), "Closed", "", ""}}
+func (r *Report) exceptionViews(room Room) []view {
+	return []view{{r.closedExceptionsTable(), asList(room.Rows, "id", "kind", "subscription_id", "currency", "amount", "closed", "closed_by", "reason"), "Closed", "", ""}}
 }
 
-func (r *Report) owedViews(limit int) []view {
+func (r *Report) owedViews(room Room) []view {
 	oldest := r.owedTable()
 	oldest.rows = func(emit emitter) error {
 		t, err := r.periods()
@@ -111,17 +110,17 @@ func (r *Report) owedViews(limit int) []view {
 		return emitEach(t.oldest, emit, r.owedRow)
 	}
 	return []view{
-		{r.ageingTable(), asPivot(len(ages), "Owed"), "", "What was owed at the cut-off, earlier windows included, by days since the period began.", "Nothing was owed at the cut-off."},
-		{oldest, asList(limit, "subscription_id", "service_start", "class", "reason", "age_days", "currency", "amount"), "Who owed it, oldest first", "", ""},
-		{r.declinesTable(), asList(limit), "Declines, and what dunning recovered", "Periods declined in the window, or paid in it after an earlier decline.", "No payment was declined."},
+		{r.ageingTable(), asPivot(room, "Owed"), "", "What was owed at the cut-off, earlier windows included, by days since the period began.", "Nothing was owed at the cut-off."},
+		{oldest, asList(room.Rows, "subscription_id", "service_start", "class", "reason", "age_days", "currency", "amount"), "Who owed it, oldest first", "", ""},
+		{r.declinesTable(), asList(room.Rows), "Declines, and what dunning recovered", "Periods declined in the window, or paid in it after an earlier decline.", "No payment was declined."},
 	}
 }
 
-func (r *Report) movementViews(limit int) []view {
+func (r *Report) movementViews(room Room) []view {
 	reversals := r.reversalsTable()
 	reversals.Name = "lines"
 	return []view{
-		{reversals, asList(limit), "Refunds, disputes and returns", "Facts to report, and no differences. The table `lines` has the charges as well.", r.unlessIncomplete("None.")},
-		{r.payoutsTable(), asList(limit, "payout_id", "created", "arrival_date", "reporting_category", "currency", "net"), "Payouts", "", r.unlessIncomplete("None.")},
+		{reversals, asList(room.Rows), "Refunds, disputes and returns", "These are facts to report, not differences. The table `lines` has the charges as well.", r.unlessIncomplete("None.")},
+		{r.payoutsTable(), asList(room.Rows, "payout_id", "created", "arrival_date", "reporting_category", "currency", "net"), "Payouts", "", r.unlessIncomplete("None.")},
 	}
 }

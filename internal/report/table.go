@@ -142,7 +142,7 @@ func grouped(n int64) string { return money.Currency("jpy").Grouped(money.Minor(
 // titleOf turns "paid_elsewhere" into "Paid elsewhere".
 func titleOf(name string) string {
 	name = strings.NewReplacer("_stripe", " Stripe", "_", " ").Replace(name)
-	if name == "" || name[0] < 'a' || name[0] > 'z' {
+	if name == "" || name == "biller" || name[0] < 'a' || name[0] > 'z' {
 		return name
 	}
 	return strings.ToUpper(name[:1]) + name[1:]

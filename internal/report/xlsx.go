@@ -13,12 +13,8 @@ import (
 )
 
 // WriteXLSX writes a sheet a table. A large sheet waits in a file in spillDir until the workbook is whole.
-func (r *Report) WriteXLSX(w io.Writer, spillDir string) error {
-	return r.writeWorkbook(w, spillDir, excelize.TotalRows)
-}
-
-func (r *Report) writeWorkbook(w io.Writer, spillDir string, rowsPerSheet int) (err error) {
-	book := &workbook{File: excelize.NewFile(excelize.Options{TmpDir: spillDir}), rowsPerSheet: rowsPerSheet, styles: map[string]int{}}
+func (r *Report) WriteXLSX(w io.Writer, spillDir string) (err error) {
+	book := newWorkbook(spillDir)
 	defer func() { err = errors.Join(err, book.Close()) }()
 	if err := book.prepare(r.Title()); err != nil {
 		return err
@@ -32,13 +28,17 @@ func (r *Report) writeWorkbook(w io.Writer, spillDir string, rowsPerSheet int) (
 			return err
 		}
 	}
-	// Left to itself, excelize would hold the whole archive in memory.
-	book.SetZipWriter(func(io.Writer) excelize.ZipWriter {
+	return book.save(w)
+}
+
+// save hands excelize an archive that writes straight to w. Left to itself, it would hold the whole file in memory.
+func (b *workbook) save(w io.Writer) error {
+	b.SetZipWriter(func(io.Writer) excelize.ZipWriter {
 		archive := zip.NewWriter(w)
 		archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })
 		return archive
 	})
-	return book.Write(io.Discard)
+	return b.Write(io.Discard)
 }
 
 type workbook struct {
@@ -46,6 +46,10 @@ type workbook struct {
 	rowsPerSheet int
 	header       int            // a style
 	styles       map[string]int // by number format
+}
+
+func newWorkbook(spillDir string) *workbook {
+	return &workbook{File: excelize.NewFile(excelize.Options{TmpDir: spillDir}), rowsPerSheet: excelize.TotalRows, styles: map[string]int{}}
 }
 
 func (b *workbook) prepare(title string) (err error) {
