@@ -7,12 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/sys/unix"
 
 	"biller/internal/billing"
 	"biller/internal/money"
@@ -69,6 +72,9 @@ The demo never uses DATABASE_URL or a Stripe key, and leaves only its report beh
 		}
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !cmd.Flags().Changed("output") && unix.Access(".", unix.W_OK) != nil {
+			o.report = filepath.Join(os.TempDir(), o.report)
+		}
 		o.file, o.importFlags = strings.Join(args, ""), retype(importFlags)
 		return a.demo(cmd.Context(), &o)
 	}
@@ -107,7 +113,7 @@ func (a *app) demo(ctx context.Context, o *demoOptions) error {
 	defer stage.close()
 
 	d := &demo{stage: stage, demoOptions: o, stdin: a.stdin, narration: narration}
-	for _, act := range []func(context.Context) error{d.load, d.plan, d.crash, d.recover, d.repeat} {
+	for _, act := range []func(context.Context) error{d.load, d.plan, d.crash, d.recover, d.repeat, d.closeBooks} {
 		if err := act(ctx); err != nil {
 			return err
 		}
@@ -127,6 +133,7 @@ type demo struct {
 	narration io.Writer
 	acts      int
 	dueNow    int
+	firstDay  billing.Date // of the report
 	result    demoResult
 }
 
@@ -144,13 +151,12 @@ func (d *demo) load(ctx context.Context) error {
 	if cmd.Stdin = d.stdin; d.file == "" {
 		cmd.Stdin = strings.NewReader(sample)
 	}
-	var output strings.Builder
-	cmd.Stdout = &output
-	if err := finish(cmd, nil); err != nil {
+	said, err := d.say(cmd)
+	if err != nil {
 		return err
 	}
-	summary, _, _ := strings.Cut(output.String(), "`biller run --dry-run`")
-	d.tell("Import%s: %s", map[bool]string{true: ", with --bill-past"}[d.file != ""], strings.Join(strings.Fields(summary), " "))
+	summary, _, _ := strings.Cut(said, " `biller run --dry-run`")
+	d.tell("Import%s: %s", map[bool]string{true: ", with --bill-past"}[d.file != ""], summary)
 	return nil
 }
 
@@ -168,7 +174,10 @@ func (d *demo) plan(ctx context.Context) error {
 		}
 		d.sim.Advance(step)
 	}
-	d.dueNow = plan.Send.Periods
+	d.dueNow, d.firstDay = plan.Send.Periods, billing.DateOf(plan.AsOf, time.UTC)
+	for _, charge := range plan.First { // the oldest come first
+		d.firstDay = min(d.firstDay, charge.Start)
+	}
 	d.tell("Plan for %s: %s due.", plan.AsOf.Format("2 January 2006"), plural(d.dueNow, "period"))
 	if len(plan.Holds) > 0 {
 		first := plan.Holds[0]
@@ -210,6 +219,19 @@ func (d *demo) repeat(ctx context.Context) error {
 	}
 	d.tell("Run again: %s.", plural(len(d.sim.Attempts())-before, "new charge"))
 	return nil
+}
+
+func (d *demo) closeBooks(ctx context.Context) error {
+	window := []string{"--from", d.firstDay.String(), "--to", billing.DateOf(d.sim.Now(), time.UTC).String()}
+	if err := d.biller(ctx, nil, append([]string{"reconcile"}, window...)...); err != nil {
+		return err
+	}
+	said, err := d.say(d.command(ctx, append([]string{"report", "--output", d.report}, window...)...))
+	if err == nil {
+		d.result.Report = d.report
+		d.tell("Reconcile with Stripe, and report. %s", said)
+	}
+	return err
 }
 
 func (d *demo) count() {

@@ -78,6 +78,14 @@ func (s *stage) biller(ctx context.Context, result any, args ...string) error {
 	return json.Unmarshal(output.Bytes(), result)
 }
 
+// say runs cmd, and returns its output as one line.
+func (s *stage) say(cmd *exec.Cmd) (string, error) {
+	var output strings.Builder
+	cmd.Stdout = &output
+	err := finish(cmd, nil)
+	return strings.Join(strings.Fields(output.String()), " "), err
+}
+
 // killAfter runs cmd, and kills it once Stripe has carried out n requests to an endpoint.
 func (s *stage) killAfter(cmd *exec.Cmd, endpoint stripesim.Endpoint, n int) (killed bool, err error) {
 	var seen atomic.Int64

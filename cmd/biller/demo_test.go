@@ -28,7 +28,7 @@ func TestDemoCrashesRecoversAndAccountsForEveryPeriod(t *testing.T) {
 	t.Parallel()
 	result, dir := runDemo(t, "", "--json")
 	var r demoResult
-	result.WantCode(0).Says("killed with SIGKILL", "0 new charges").JSON(&r)
+	result.WantCode(0).Says("killed with SIGKILL", "0 new charges", "balanced").JSON(&r)
 	if r.Due.Periods < 200 || r.Declined.Periods == 0 || r.Duplicates != 0 || r.Charged.Periods+r.Pending.Periods+r.Declined.Periods != r.Due.Periods {
 		t.Errorf("the demo ended on %+v", r)
 	}
@@ -37,7 +37,9 @@ func TestDemoCrashesRecoversAndAccountsForEveryPeriod(t *testing.T) {
 			t.Errorf("%s was due, and %s was sent", currency.Format(due), currency.Format(sent))
 		}
 	}
-	_, _ = os.ReadFile(filepath.Join(dir, r.Report))
+	if report, err := os.ReadFile(filepath.Join(dir, r.Report)); err != nil || !strings.Contains(string(report), "<html") {
+		t.Errorf("the demo left no report: %v", err)
+	}
 }
 
 func TestDemoRehearsesAFileOnTheDayThatItFallsDue(t *testing.T) {
