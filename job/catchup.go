@@ -11,24 +11,29 @@ import (
 const (
 	// overlap is read again each time, since an intent can take a while to show in a list.
 	overlap = 10 * time.Minute
-	// catchUpEvery keeps the cursor close behind a long run, so that the next has little to list.
-	catchUpEvery = 10 * time.Minute
+	// maxLag is how far a long run lets the cursor fall behind, so that the next has little to list.
+	maxLag = 5 * time.Minute
 )
 
 // catchUp lists the intents made since the ledger's cursor, and remembers those of ours that the
 // ledger does not have. A restore winds the cursor back over exactly what it lost.
 func (s *session) catchUp(ctx context.Context) error {
+	return s.listSinceCursor(ctx, func(seen int) { s.progress("catching up", seen, 0) })
+}
+
+func (s *session) listSinceCursor(ctx context.Context, progress func(seen int)) error {
 	state, err := s.run.State(ctx)
 	if err != nil {
 		return err
 	}
-	seen, cursor := 0, state.Cursor
-	return s.stripe.IntentsSince(ctx, state.Namespace, cursor.Add(-overlap), s.Ledger.Now(), func(page []billing.Intent, through time.Time) error {
-		if len(page) == 0 && !through.After(cursor) {
+	seen := 0
+	s.cursor = state.Cursor
+	return s.stripe.IntentsSince(ctx, state.Namespace, s.cursor.Add(-overlap), s.Ledger.Now(), func(page []billing.Intent, through time.Time) error {
+		if len(page) == 0 && !through.After(s.cursor) {
 			return nil
 		}
-		seen, cursor = seen+len(page), through
-		s.progress("catching up", seen, 0)
+		seen, s.cursor = seen+len(page), through
+		progress(seen)
 		_, err := s.remember(page, through)
 		return err
 	})
@@ -46,12 +51,17 @@ func (s *session) remember(intents []billing.Intent, cursor time.Time) (loose in
 	return loose, nil
 }
 
-// keepUp repeats the catch-up until ctx ends. The first one has made the run safe, so a failure here only costs the next run time.
+// keepUp repeats the catch-up until ctx ends, whenever the run's own intents have left the cursor behind.
+// The first one has made the run safe, so a failure here only costs the next run time.
 func (s *session) keepUp(ctx context.Context) {
 	s.spawn(func() error {
-		for sleep(ctx, catchUpEvery) == nil {
-			if err := s.catchUp(ctx); err != nil && ctx.Err() == nil {
+		for wait := time.Second; sleep(ctx, wait) == nil; {
+			if wait = time.Second; time.Unix(s.lastCreated.Load(), 0).Sub(s.cursor) < maxLag {
+				continue
+			}
+			if err := s.listSinceCursor(ctx, func(int) {}); err != nil && ctx.Err() == nil {
 				s.log.Warn("catch up with Stripe", "error", err)
+				wait = maxLag
 			}
 		}
 		return nil

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"biller/internal/billing"
@@ -38,6 +39,10 @@ type session struct {
 	endCharging context.CancelCauseFunc
 	// recording outlasts them, so that what was sent is written down.
 	recording context.Context
+
+	// On Stripe's clock: how far the catch-up has come, and when the session last made an intent.
+	cursor      time.Time
+	lastCreated atomic.Int64
 
 	pulse      pulse
 	background sync.WaitGroup

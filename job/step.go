@@ -38,6 +38,9 @@ func (s *session) send(ctx context.Context, a *billing.Account) {
 		return
 	}
 	s.logAnswer(ctx, a, &answer)
+	if a.Step.Verb == billing.Create && answer.Intent.ID != "" {
+		s.lastCreated.Store(answer.Intent.Created.Unix())
+	}
 	judged := answer.Outcome != billing.OutcomeUnknown && answer.Outcome != billing.OutcomeRejected
 	if a.Step.FirstAttempt && judged && s.run.FirstAttempt(answer.Outcome == billing.OutcomeDeclined) {
 		s.endCharging(errStorm)
