@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -129,23 +128,35 @@ func loadDetails(tx *sqlx.Tx, accounts []*Account, historySince billing.Date) er
 	return err
 }
 
-// loadPeriods gives an account with a loose stray all its history, since the stray may be for any of it.
-func loadPeriods(tx *sqlx.Tx, accounts []*Account, historySince billing.Date) ([]*billing.Period, error) {
-	hasLoose := func(a *Account) bool {
-		return slices.ContainsFunc(a.Strays, func(s *billing.Stray) bool { return s.Fate == billing.Loose })
+// loadPeriods also gives an account with loose strays the closed periods that those may be for.
+func loadPeriods(tx *sqlx.Tx, accounts []*Account, historySince billing.Date) (periods []*billing.Period, err error) {
+	idsSince := map[billing.Date][]string{}
+	for _, a := range accounts {
+		since := historySince
+		for _, s := range a.Strays {
+			if s.Fate == billing.Loose && (since == noHistory || s.Start < since) {
+				since = s.Start
+			}
+		}
+		if a.BilledThrough != 0 {
+			idsSince[since] = append(idsSince[since], a.ID)
+		}
 	}
-	selection := `SELECT ` + periodColumns.selectFrom("periods", nil) + ` FROM periods WHERE subscription_id = ANY ($1) AND `
-	where := `closed_at IS NULL`
-	if historySince != noHistory {
-		where = `(closed_at IS NULL OR period_end > '` + historySince.String() + `')`
+	for since, ids := range idsSince {
+		wanted := `closed_at IS NULL`
+		if since != noHistory {
+			wanted = `(closed_at IS NULL OR period_end > '` + since.String() + `')`
+		}
+		found, err := selectFor[billing.Period](tx, ids, selectPeriods+` WHERE subscription_id = ANY ($1) AND `+wanted+` ORDER BY period_start`)
+		if err != nil {
+			return nil, err
+		}
+		periods = append(periods, found...)
 	}
-	periods, err := selectFor[billing.Period](tx, idsOf(accounts, func(a *Account) bool { return a.BilledThrough != 0 && !hasLoose(a) }), selection+where+` ORDER BY period_start`)
-	if err != nil {
-		return nil, err
-	}
-	history, err := selectFor[billing.Period](tx, idsOf(accounts, hasLoose), selection+`true ORDER BY period_start`)
-	return append(periods, history...), err
+	return periods, nil
 }
+
+var selectPeriods = `SELECT ` + periodColumns.selectFrom("periods", nil) + ` FROM periods`
 
 // selectFor runs a query whose first parameter is ids, unless there are none.
 func selectFor[T any](tx *sqlx.Tx, ids []string, query string, args ...any) (rows []*T, err error) {

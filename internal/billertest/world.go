@@ -102,7 +102,7 @@ func (w *World) Use(database string) {
 	w.DB.SetMaxIdleConns(0) // so that a restart leaves it no dead connection
 }
 
-// Backup copies the ledger, which nothing may be using. Use restores the copy.
+// Backup copies the ledger, which nothing may be using. Restore brings the copy back.
 func (w *World) Backup() (database string) {
 	w.T.Helper()
 	database, err := w.Server.CreateDatabase(w.T.Context(), w.Database)
