@@ -23,6 +23,7 @@ type Result struct {
 	Terms    billing.Terms
 	Standing billing.Standing
 	Balance  money.Minor      // adjustments that wait for a period
+	Owed     money.Minor      // by all its periods
 	Periods  []billing.Period // those that the action concerned, as they stand now
 	// Overtaken are those of Periods whose intent had taken money by the time it was to be canceled.
 	Overtaken []billing.Period
@@ -156,6 +157,9 @@ func (e *edit) apply(a *billing.Account) error {
 
 func resultOf(a *billing.Account, periods []*billing.Period) Result {
 	r := Result{Terms: a.Terms, Standing: a.Standing, Balance: a.Balance()}
+	for _, p := range a.Owed() {
+		r.Owed += p.Total
+	}
 	for _, p := range periods {
 		r.Periods = append(r.Periods, *p)
 	}

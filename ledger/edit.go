@@ -47,6 +47,9 @@ func (r *Run) Edit(ctx context.Context, ids []string, visit *billing.Visit, hist
 // Preview is Edit with nothing written.
 func (l *Ledger) Preview(ctx context.Context, ids []string, visit *billing.Visit, historySince billing.Date, action func(*billing.Account) error) error {
 	return l.read(ctx, func(tx *sqlx.Tx) error {
+		if _, err := tx.Exec(`SELECT ` + byKey); err != nil {
+			return err
+		}
 		for page := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ids))), pageSize) {
 			if _, err := l.act(tx, page, visit, historySince, action); err != nil {
 				return err

@@ -108,7 +108,7 @@ CREATE TRIGGER events_are_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON eve
 -- Subscriptions: the one table that applications may write to.
 
 CREATE DOMAIN plain_text AS text
-  CONSTRAINT text_is_trimmed_and_printable CHECK (length(VALUE) <= 255 AND VALUE = btrim(VALUE, U&' \00A0') AND VALUE !~ '[\u0001-\u001f\u007f-\u009f]');
+  CONSTRAINT text_is_trimmed_and_printable CHECK (length(VALUE) <= 255 AND VALUE = btrim(VALUE, U&' \00A0\1680\2000\2001\2002\2003\2004\2005\2006\2007\2008\2009\200A\2028\2029\202F\205F\3000') AND VALUE !~ '[\u0001-\u001f\u007f-\u009f]');
 CREATE DOMAIN stripe_id AS text COLLATE "C"
   CONSTRAINT stripe_id_is_well_formed CHECK (octet_length(VALUE) <= 255 AND VALUE ~ '^[A-Za-z0-9_-]*$');
 CREATE DOMAIN calendar_day AS date

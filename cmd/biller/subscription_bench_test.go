@@ -56,7 +56,7 @@ func BenchmarkOperating(b *testing.B) {
 			for b.Loop() {
 				p := w.Command(strings.Fields(c.command)...)
 				p.Stdout = nil
-				w.Must(p.Cmd.Run())
+				w.Must(p.Run())
 				b.ReportMetric(peakMB(p), "peak-MB")
 				b.ReportMetric((p.ProcessState.UserTime() + p.ProcessState.SystemTime()).Seconds(), "own-cpu-s")
 			}

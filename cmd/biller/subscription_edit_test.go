@@ -261,3 +261,63 @@ func TestReleaseBillsNoMoreThanWasShown(t *testing.T) {
 	runOn(w, "2027-03-01")
 	w.WantPayments()
 }
+
+func TestMistypedPriceLeavesNoProrationBehind(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "amount=31")
+	runOn(w, "2027-03-01", "2027-03-31")
+	w.Exit(2, sub("change a --amount 3100 --prorate")...).Says("--price-jump")
+	w.OK(sub("change a --amount 3100 --prorate --price-jump 101 --dry-run")...).Says("$99.00 of charges")
+	runOn(w, "2027-04-01")
+	w.WantPayments("a 2027-03-01 3100 usd", "a 2027-04-01 3100 usd")
+}
+
+func TestWaiverTakesOnePeriodAndTheOthersAreStillCollected(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "interval=day", "payment_method=pm_LostCard")
+	runOn(w, "2027-03-03")
+	w.Exit(2, sub("retry a --period 2027-03-02")...).Says("2027-03-01 has to be paid or closed first")
+	w.OK(sub("waive a --period 2027-03-02")...).Says("Other periods still owe $59.98")
+	w.OK(sub("change a --payment-method pm_new")...)
+	runOn(w, "2027-03-03")
+	w.WantPayments("a 2027-03-01 2999 usd", "a 2027-03-03 2999 usd")
+}
+
+func TestWaiverBesideARunLeavesTheLastWordToStripe(t *testing.T) {
+	t.Parallel()
+	for frozenAfter, want := range map[stripesim.Endpoint]struct {
+		exit, payments int
+		state          string
+	}{stripesim.Create: {0, 0, "waived"}, stripesim.Confirm: {2, 1, "paid"}} {
+		w := billertest.New(t)
+		w.Subscribe("a")
+		reached, thaw := w.Freeze(1, frozenAfter)
+		run := w.Start("run")
+		reached()
+		w.Exit(want.exit, sub("waive a")...).Says("is " + want.state)
+		thaw()
+		run.Wait().WantCode(0)
+		runOn(w, "2027-03-02")
+		w.WantStates("a", want.state)
+		w.WantSettled(want.payments)
+	}
+}
+
+func TestWaiverFindsADebitThatTheLedgerHadNotHeardOf(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "payment_method=pm_usBankAccount")
+	w.Sim.SetFault(func(r stripesim.Request) stripesim.Fault {
+		if r.Endpoint == stripesim.Confirm || r.Endpoint == stripesim.Read {
+			return stripesim.ExecuteThen(http.StatusServiceUnavailable)
+		}
+		return stripesim.Fault{}
+	})
+	w.Exit(1, "run", "--attempts=1")
+	w.Sim.SetFault(nil)
+	w.Exit(2, sub("waive a")...).Says("turned out to have a bank debit under way")
+	runOn(w, "2027-03-06")
+	w.WantSettled(1)
+}

@@ -27,7 +27,16 @@ func periodFlag(cmd *cobra.Command) *dateFlag {
 	return &on
 }
 
-func sayPeriod(r job.Result) string { return describePeriod(r.Periods[0]) + "." }
+func sayPeriod(r job.Result) string {
+	p, others := r.Periods[0], r.Owed
+	if !p.State.Closed() {
+		others -= p.Total
+	}
+	if others == 0 {
+		return describePeriod(p) + "."
+	}
+	return describePeriod(p) + ". Other periods still owe " + p.Currency.Format(others) + "."
+}
 
 func (a *app) retryCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -40,7 +49,7 @@ func (a *app) retryCommand() *cobra.Command {
 	on := periodFlag(cmd)
 	return a.editCommand(cmd, &edit{
 		act: onPeriod(func(a *billing.Account, now time.Time) (*billing.Period, error) { return a.Retry(on.Date, now) }),
-		say: func(r job.Result) string { return sayPeriod(r) + " The next run tries it." },
+		say: func(r job.Result) string { return "the next run tries again. " + sayPeriod(r) },
 	})
 }
 

@@ -197,7 +197,7 @@ A new payment method is tried at the next run.`,
 			return a.Change(terms, prorate, now)
 		}),
 		say: func(r job.Result) string {
-			return describeTerms(&r.Terms) + ", paid with " + describeMethod(&r.Terms) + "." + sayBalance(r)
+			return describeTerms(&r.Terms) + ", paying with " + describeMethod(&r.Terms) + "." + sayBalance(r)
 		},
 	})
 }

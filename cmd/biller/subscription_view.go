@@ -13,6 +13,7 @@ import (
 type resultView struct {
 	billing.Terms
 	Hold    *holdView    `json:"hold,omitempty"`
+	Owed    money.Minor  `json:"owed_minor"`
 	Balance money.Minor  `json:"balance_minor"`
 	Periods []periodView `json:"periods"`
 }
@@ -41,7 +42,7 @@ type periodView struct {
 }
 
 func viewResult(r job.Result) resultView {
-	return resultView{r.Terms, viewHold(r.Terms.ID, r.Standing), r.Balance, viewsOf(r.Periods, viewPeriod)}
+	return resultView{r.Terms, viewHold(r.Terms.ID, r.Standing), r.Owed, r.Balance, viewsOf(r.Periods, viewPeriod)}
 }
 
 func viewHold(id string, s billing.Standing) *holdView {

@@ -75,7 +75,7 @@ func TestSchemaAndRulesAgreeOnWhatIsValid(t *testing.T) {
 	type terms = billing.Terms
 	long := strings.Repeat("é", billing.MaxTextLength)
 	var edits []func(*terms)
-	for _, text := range []string{"", "a b", " a", "a\u00a0", "a\u200b", "a\nb", "a\x7f", "a\u0085b", "a/b", "0042", long, long + "x"} {
+	for _, text := range []string{"", "a b", " a", "a\u00a0", "\u2003a", "a\u3000", "a\u202f", "a\u200b", "a\nb", "a\x7f", "a\u0085b", "a/b", "0042", long, long + "x"} {
 		edits = append(edits,
 			func(s *terms) { s.ID = text }, func(s *terms) { s.Plan = text },
 			func(s *terms) { s.Customer = text }, func(s *terms) { s.PaymentMethod = text })

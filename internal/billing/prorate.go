@@ -26,6 +26,9 @@ func (a *Account) prorate(changed *Terms, now time.Time) error {
 	switch {
 	case amount != 0 && !a.hasNextPeriod():
 		return errNoNextPeriod
+	case amount > 0 && a.jumps(changed.wholePeriod(today)):
+		// The guard would hold a mistyped price, but its proration would outlive the correction.
+		return fmt.Errorf("the price per day would be %d times the last one paid, or more: if that is meant, pass a higher --price-jump", a.visit.PriceJump)
 	case max(amount, -amount) > a.Currency.Maximum():
 		return fmt.Errorf("the difference for the days until %s is more than Stripe takes in one payment", end)
 	}
@@ -68,11 +71,16 @@ func (a *Account) prorationsOf(start, end Date) []*Adjustment {
 	return made
 }
 
+// wholePeriod is the cycle that holds a day, at its undiscounted price.
+func (t *Terms) wholePeriod(d Date) *Period {
+	from, to := t.Cycle(d)
+	return &Period{Start: from, End: to, Base: t.Amount * money.Minor(t.Quantity)}
+}
+
 // dailyRate is the price of a day of the cycle that holds today, in a period that began on start.
 func (t *Terms) dailyRate(start, today Date) *big.Rat {
-	from, to := t.Cycle(today)
-	price := t.Amount * money.Minor(t.Quantity)
-	return perDay(price-t.Currency.Share(price, int64(t.discountOn(start)), int64(Whole)), from, to)
+	p := t.wholePeriod(today)
+	return perDay(p.Base-t.Currency.Share(p.Base, int64(t.discountOn(start)), int64(Whole)), p.Start, p.End)
 }
 
 func perDay(amount money.Minor, from, to Date) *big.Rat {
