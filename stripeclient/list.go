@@ -11,6 +11,7 @@ const (
 	pageLimit     = 100 // Stripe's most
 	pagesInFlight = 20  // fills the rate limit at up to 0.8 s a page
 	pagesPerSlice = 8
+	pagesToJudge  = 3 // a shorter list is not worth the reads that empty slices would cost
 	fanOut        = 8
 	maxSlices     = 4096
 )
@@ -54,6 +55,8 @@ type slice struct {
 	from, to int64
 	after    string
 	pages    int
+	newest   int64 // where the pages began by which its density is next judged
+	scout    bool  // it is all that a split left over, and nothing is known of it
 	busy     bool
 }
 
@@ -125,28 +128,34 @@ func (r *fetched[T]) advance(open []*slice) []*slice {
 	if !*r.page.HasMore {
 		return slices.DeleteFunc(open, func(o *slice) bool { return o == s })
 	}
-	_, newest := r.page.Data[0].position()
 	last, oldest := r.page.Data[len(r.page.Data)-1].position()
-	s.after, s.pages, s.busy = last, s.pages+1, false
-	if s.pages < 2 || len(open) > maxSlices {
-		return open // a short list is not worth the reads that empty slices would cost
+	if s.pages%pagesToJudge == 0 {
+		_, s.newest = r.page.Data[0].position()
 	}
-	open = append(open, s.split(oldest, max(1, (newest-oldest)*pagesPerSlice))...)
+	s.after, s.pages, s.busy = last, s.pages+1, false
+	switch {
+	case len(open) > maxSlices:
+	case s.scout && s.pages == 1:
+		// Counted from the slice's own end, this takes in any gap between two runs. The pace within
+		// a run would give slices that all fall into the next gap.
+		open = append(open, s.split(oldest, (s.to-oldest)*pagesPerSlice, fanOut)...)
+	case s.pages%pagesToJudge == 0:
+		open = append(open, s.split(oldest, max(1, (s.newest-oldest)*pagesPerSlice/pagesToJudge), 0)...)
+	}
 	slices.SortFunc(open, func(a, b *slice) int { return cmp.Compare(a.from, b.from) })
 	return open
 }
 
-// split hands all but the next width seconds of s to new slices of that width. The last takes all
-// that is left, and splits in turn as soon as a page has shown how dense it is.
-func (s *slice) split(reached, width int64) []*slice {
+// split keeps the next width seconds for s, and hands the rest to up to n new slices of that width and a scout.
+func (s *slice) split(reached, width int64, n int) []*slice {
 	floor, cut := s.from, reached+1-width
-	if cut <= floor {
+	if cut-floor < (width+1)/2 {
 		return nil
 	}
 	s.from = cut
 	var parts []*slice
-	for ; len(parts) < fanOut && cut-width > floor; cut -= width {
+	for ; len(parts) < n && cut-width > floor; cut -= width {
 		parts = append(parts, &slice{from: cut - width, to: cut})
 	}
-	return append(parts, &slice{from: floor, to: cut, pages: 1})
+	return append(parts, &slice{from: floor, to: cut, scout: true})
 }
