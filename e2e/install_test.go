@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 )
 
@@ -27,7 +28,9 @@ func TestInstalledBillerRunsTheDemoAwayFromItsSource(t *testing.T) {
 
 			elsewhere := shell{t: t, dir: t.TempDir()}
 			t.Log(elsewhere.run(bin+"/biller", "version"))
-			wantText(t, elsewhere.run(bin+"/biller", "demo"), "paid")
+			if demo := elsewhere.run(bin+"/biller", "demo"); !regexp.MustCompile(`charged +[1-9](?s:.*)duplicates +0 `).MatchString(demo) {
+				t.Errorf("the demo charged nothing, or something twice:\n%s", demo)
+			}
 		})
 	}
 }

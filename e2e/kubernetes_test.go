@@ -109,16 +109,18 @@ func cronJobsCommandsWork(c cluster) {
 	c.kubectl("apply", "-k", "deploy/base")
 	w, reports := billertest.New(c.t), c.t.TempDir()
 	w.Subscribe("a", "interval=year")
+	var last billertest.Result
 	for _, tick := range [][2]string{{"run", "2027-03-01"}, {"reconcile", "2027-03-02"}, {"reconcile", "2027-04-02"}, {"report", "2027-04-02"}} {
 		w.At(tick[1])
 		for _, containers := range []string{"initContainers", "containers"} {
 			var args []string
 			text := c.field("cronjob/biller-"+tick[0], ".spec.jobTemplate.spec.template.spec."+containers+"[0].args")
 			must(c.t, json.Unmarshal([]byte(strings.ReplaceAll(text, "/reports", reports)), &args))
-			w.OK(args...)
+			last = w.OK(args...)
 		}
 	}
 	w.WantSettled(1)
+	last.Says(": balanced.")
 	if written, _ := os.ReadDir(reports); len(written) != 1 || !strings.Contains(written[0].Name(), "2027-03") {
 		c.t.Errorf("the volume holds %v, want March's report", written)
 	}

@@ -150,7 +150,7 @@ func (s *Status) readUnknown(tx *sqlx.Tx) error {
 		WITH owed AS (
 			SELECT subscription_id, period_start, state, changed_at FROM periods WHERE closed_at IS NULL ORDER BY subscription_id LIMIT $1
 		), suspects AS (
-			SELECT id FROM accounts WHERE troubled AND due_at IS NOT NULL AND (SELECT count(*) FROM owed) = $1 ORDER BY due_at LIMIT $1 / 10
+			SELECT id FROM accounts WHERE troubled AND due_at IS NOT NULL AND (SELECT count(*) FROM owed) = $1 ORDER BY due_at LIMIT $1 / 5
 		), unknown AS (
 			SELECT subscription_id, period_start, changed_at FROM owed WHERE state = 'unknown'
 			UNION

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	countExactly = 20_000 // rows
+	countExactly = 10_000 // rows
 	samplePages  = 1_500
 )
 

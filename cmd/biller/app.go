@@ -70,7 +70,7 @@ Exit codes: 0 done; 1 unfinished, and safe to run again; 2 wrong usage, settings
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.prepare(cmd) },
 	}
-	a.settings.register(root.PersistentFlags())
+	a.register(root.PersistentFlags())
 	root.AddCommand(a.commands()...)
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
@@ -98,7 +98,7 @@ func (a *app) prepare(cmd *cobra.Command) error {
 	if err := cmd.ValidateFlagGroups(); err != nil {
 		return err
 	}
-	if err := a.settings.resolve(); err != nil {
+	if err := a.resolve(); err != nil {
 		return err
 	}
 	a.log = newLogger(a.stderr, a.logLevel)

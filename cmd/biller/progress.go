@@ -64,14 +64,23 @@ func (p *progress) report(stage string, done, total int) {
 	}
 	if p.bar == nil || stage != p.stage {
 		p.erase()
-		p.stage, p.bar = stage, progressbar.NewOptions(total,
-			progressbar.OptionSetWriter(p.w), progressbar.OptionSetDescription(stage), progressbar.OptionUseANSICodes(true),
-			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString(""),
-			progressbar.OptionSetWidth(25), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0))
+		p.stage, p.bar = stage, newBar(p.w, stage, done, total)
 	} else if total > 0 && total != p.bar.GetMax() {
 		p.bar.ChangeMax(total)
 	}
 	_ = p.bar.Set(done)
+}
+
+// newBar draws itself empty, since a first frame that counted what is done would show an absurd rate.
+func newBar(w io.Writer, stage string, done, total int) *progressbar.ProgressBar {
+	options := []progressbar.Option{
+		progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(stage), progressbar.OptionUseANSICodes(true), progressbar.OptionSetWidth(25),
+		progressbar.OptionThrottle(100 * time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionSetRenderBlankState(true),
+	}
+	if done > 0 || total > 0 { // otherwise the stage has nothing to count
+		options = append(options, progressbar.OptionShowCount(), progressbar.OptionShowTotalBytes(total > 0), progressbar.OptionShowIts(), progressbar.OptionSetItsString(""))
+	}
+	return progressbar.NewOptions(total, options...)
 }
 
 // clear takes the bar off the screen.

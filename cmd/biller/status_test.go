@@ -135,11 +135,11 @@ func TestLargeBookIsEstimatedAndHidesNoUnknownOutcome(t *testing.T) {
 	w.Exec(`
 		INSERT INTO periods (subscription_id, period_start, period_end, state, currency, customer, price_minor, base_minor, discount_minor,
 			adjustments_minor, total_minor, opened_at, changed_at, quantity, creates, confirms, declines, creating)
-		SELECT i, '2027-03-01', '2027-04-01', 'open', 'usd', 'cus_1', 1, 1, 0, 0, 1, now(), now(), 1, 0, 0, 0, false FROM generate_series(1, 21000) i`)
+		SELECT i, '2027-03-01', '2027-04-01', 'open', 'usd', 'cus_1', 1, 1, 0, 0, 1, now(), now(), 1, 0, 0, 0, false FROM generate_series(1, 11000) i`)
 
 	s := statusOf(w)
-	if !s.Due.Estimated || s.Due.N < 36_000 || s.Due.N > 44_000 || s.Owed[billing.Open] != (ledger.Count{N: 21_000}) || s.Unknown.N != 1 {
-		t.Errorf("due %+v, owed %+v, unknown %+v; want about 40000, 21000 and 1", s.Due, s.Owed, s.Unknown)
+	if !s.Due.Estimated || s.Due.N < 36_000 || s.Due.N > 44_000 || s.Owed[billing.Open] != (ledger.Count{N: 11_000}) || s.Unknown.N != 1 {
+		t.Errorf("due %+v, owed %+v, unknown %+v; want about 40000, 11000 and 1", s.Due, s.Owed, s.Unknown)
 	}
 	w.OK("status").Says("Due           about ")
 }
