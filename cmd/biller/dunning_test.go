@@ -199,3 +199,25 @@ func TestPendingIntentCanceledAtStripeDoesNotStayPending(t *testing.T) {
 	runOn(w, "2027-03-02", "2027-03-09")
 	w.WantPayments("a 2027-03-01 2999 eur")
 }
+
+func TestReturnedDebitWaitsForAnOperator(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	for _, id := range []string{"left", "waived"} {
+		w.Subscribe(id, "payment_method=pm_usBankAccount")
+	}
+	runOn(w, "2027-03-01", "2027-03-06")
+	for _, p := range w.Sim.Payments() {
+		_, err := w.Sim.ReturnDebit(p.Charge)
+		w.Must(err)
+	}
+	w.At("2027-03-08")
+	w.Start("reconcile").Wait()
+	w.OK(sub("show left")...).Says("past-due", "taken back by the bank", "payment.disputed")
+	w.Exit(2, sub("reprice left --amount 5")...).Says("was returned")
+	w.OK(sub("waive waived")...)
+	runOn(w, "2027-03-09", "2027-03-14")
+	w.WantStates("left", "returned")
+	w.WantStates("waived", "waived")
+	wantAttempts(w, "03-01 03-01")
+}
