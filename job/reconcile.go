@@ -63,7 +63,7 @@ func (r *reconciliation) reconcile(ctx context.Context) (err error) {
 		return fmt.Errorf("catch up with Stripe: %w", err)
 	}
 	// What cannot be read stays unknown, and so becomes an exception.
-	if _, err := r.recover(ctx, true); err != nil {
+	if err := r.recover(ctx, true); err != nil {
 		return fmt.Errorf("recover unknown outcomes: %w", err)
 	}
 	if r.books, err = r.run.Reconcile(ctx, r.span); err != nil {

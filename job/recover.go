@@ -14,20 +14,19 @@ const idPage = 10_000
 // recover reads from Stripe what became of the requests whose outcome the ledger does not know, and
 // adopts what a lost part of its history left there. It only reads, and so goes on though billing is halted.
 //
-// An account that another run has is waited for only if patient. It returns how many it could not read.
-func (s *session) recover(ctx context.Context, patient bool) (unread int, err error) {
+// An account that another run has is waited for only if patient.
+func (s *session) recover(ctx context.Context, patient bool) error {
 	if err := s.run.TidyStrays(s.recording); err != nil {
-		return 0, err
+		return err
 	}
 	for after := ""; ; {
 		ids, err := s.run.Doubtful(ctx, s.state.LookedSince, after, idPage)
 		if err != nil || len(ids) == 0 {
-			return unread, err
+			return err
 		}
 		after = ids[len(ids)-1]
-		n, err := s.look(ctx, ids, patient, func(*billing.Account) {})
-		if unread += n; err != nil {
-			return unread, err
+		if _, err := s.look(ctx, ids, patient, func(*billing.Account) {}); err != nil {
+			return err
 		}
 	}
 }

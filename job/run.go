@@ -83,15 +83,14 @@ func (r *run) bill(ctx context.Context) error {
 	if err := r.catchUp(ctx); err != nil {
 		return fmt.Errorf("catch up with Stripe: %w", err)
 	}
-	if _, err := r.recover(ctx, false); err != nil {
+	if err := r.recover(ctx, false); err != nil {
 		return fmt.Errorf("recover unknown outcomes: %w", err)
 	}
 	r.keepUp(ctx)
 	err := r.charge()
 	if halted := (*ledger.HaltedError)(nil); errors.As(context.Cause(r.charging), &halted) && halted.Cause == ledger.ByLostRows {
 		// Whatever is left for the run after `resume` to adopt would halt billing a second time.
-		_, lookErr := r.recover(ctx, true)
-		return errors.Join(halted, lookErr)
+		return errors.Join(halted, r.recover(ctx, true))
 	}
 	return err
 }

@@ -88,7 +88,8 @@ func (s *session) identify(ctx context.Context, access stripeclient.Access) (bin
 	if err := cmp.Or(s.state.Fits("", live), s.checkClock()); err != nil {
 		return nil, err
 	}
-	if err := s.state.Err(); err != nil && access == stripeclient.Charge {
+	// A halt for lost rows lets a run go on reading, since the run that found them may have died before it had them all.
+	if err := s.state.Err(); err != nil && access == stripeclient.Charge && s.state.Cause != ledger.ByLostRows {
 		return nil, err
 	}
 	account, stripeNow, err := s.stripe.Account(ctx, s.asOf)

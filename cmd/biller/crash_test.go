@@ -12,8 +12,8 @@ import (
 )
 
 // killAt runs biller, and kills it at its nth moment: just before or just after a commit or a request.
-// It says which that was, or nothing if the run had fewer.
-func killAt(w *billertest.World, n int) (moment string) {
+// It says which that was, or nothing if the run had fewer and ended with code.
+func killAt(w *billertest.World, n, code int) (moment string) {
 	wire := w.Wire()
 	pod := w.Command("run")
 	var mu sync.Mutex
@@ -53,7 +53,7 @@ func killAt(w *billertest.World, n int) (moment string) {
 	mu.Lock()
 	defer mu.Unlock()
 	if moment == "" {
-		result.WantCode(0)
+		result.WantCode(code)
 	}
 	return moment
 }
@@ -83,7 +83,7 @@ func killAndRecover(t *testing.T, n int, wait time.Duration) (moment string) {
 	w := billertest.New(t)
 	w.Subscribe("same")
 	w.Subscribe("dearer")
-	moment = killAt(w, n)
+	moment = killAt(w, n, 0)
 	t.Log("killed", moment)
 	w.WantWrittenDown()
 
@@ -97,4 +97,32 @@ func killAndRecover(t *testing.T, n int, wait time.Duration) (moment string) {
 	w.WantSettled(2)
 	wantNoIntentLeftOpen(w)
 	return moment
+}
+
+func TestSIGKILLAtEveryMomentOfAnAdoptionChargesNobodyTwice(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a")
+	w.OK("run")
+	backup := w.Backup()
+	w.At("2027-04-01")
+	w.OK("run")
+	w.Sim.Advance(time.Hour)
+	for range 100 {
+		w.Sim.PlantForeign(1000, "usd") // these put the lost payment on the second page
+	}
+	w.At("2027-04-04")
+
+	posts := w.Posts()
+	for n, moment := 1, "none yet"; moment != ""; n++ {
+		w.Restore(backup)
+		moment = killAt(w, n, 3)
+		w.LapseLeases()
+		w.Exit(3, "run").Says("has lost rows")
+		w.OK("resume")
+		if w.OK("run"); w.Posts() != posts {
+			t.Fatalf("a request was sent after a kill %s, at moment %d", moment, n)
+		}
+		w.WantStates("a", "paid", "paid")
+	}
 }
