@@ -40,9 +40,9 @@ func (a *Account) hasChores() bool {
 
 func (a *Account) scheduleLook(head *Period, now time.Time) {
 	pending := slices.ContainsFunc(a.Periods, func(p *Period) bool { return p.State == Pending })
-	_, known := a.method()
+	awaitsDefault := a.PaymentMethod == "" && a.awaitsMethod()
 	switch {
-	case !pending && (head == nil || !head.liveIntent() && !(a.awaitsMethod() && (!known || a.visit.defaultKnown))):
+	case !pending && (head == nil || !head.liveIntent() && !awaitsDefault):
 		a.LookAt, a.Looks = time.Time{}, 0
 		return
 	case a.visit.changed || a.LookAt.IsZero():

@@ -26,9 +26,10 @@ func runs(w *billertest.World, times ...string) (err error) {
 	return err
 }
 
-func operate(w *billertest.World, id string, action func(*billing.Account, time.Time) error) {
+// operate acts on the subscription "a".
+func operate(w *billertest.World, action func(*billing.Account, time.Time) error) {
 	w.T.Helper()
-	_, err := w.Job().Operate(w.T.Context(), "test", []string{id}, func(a *billing.Account, now time.Time) ([]*billing.Period, error) {
+	_, err := w.Job().Operate(w.T.Context(), "test", []string{"a"}, func(a *billing.Account, now time.Time) ([]*billing.Period, error) {
 		return nil, action(a, now)
 	})
 	w.Must(err)
@@ -52,7 +53,7 @@ func TestLostDeclineOfAWaivedPeriodDoesNotHaltForEver(t *testing.T) {
 	w.Must(runs(w, "2027-03-01"))
 
 	w.Restore(backup)
-	operate(w, "a", waive)
+	operate(w, waive)
 	w.Must(runs(w, "2027-03-02", "2027-03-03"))
 	if in := w.Sim.Intents(); len(in) != 1 || in[0].Status != stripesim.Canceled {
 		t.Errorf("the intents are %+v, want the lost one canceled", in)
@@ -64,17 +65,17 @@ func TestDaysThatALostPaymentCoversAreNotBilledOnRelease(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)
 	w.Subscribe("a", "interval=week")
-	operate(w, "a", func(a *billing.Account, now time.Time) error { a.Defer("wrong plan", now); return nil })
+	operate(w, func(a *billing.Account, now time.Time) error { a.Defer("wrong plan", now); return nil })
 	backup := w.Backup()
 	w.Exec(`UPDATE subscriptions SET "interval" = 'month'`)
-	operate(w, "a", release)
+	operate(w, release)
 	w.Must(runs(w, "2027-03-01"))
 
 	w.Restore(backup)
 	w.At("2027-03-16")
-	operate(w, "a", release) // opens three weeks before any run has found the month's payment
+	operate(w, release) // opens three weeks before any run has found the month's payment
 	w.Must(runs(w, "2027-03-16", "2027-03-17"))
-	operate(w, "a", release)
+	operate(w, release)
 	w.Must(runs(w, "2027-03-18"))
 	w.WantPayments("a 2027-03-01 2999 usd")
 }

@@ -177,7 +177,7 @@ func (s *simulation) cron(scope job.Scope) error {
 func isDefect(err error) bool {
 	var refused *pq.Error
 	if errors.As(err, &refused) {
-		return slices.Contains([]pq.ErrorClass{"21", "22", "23", "42"}, refused.Code.Class())
+		return slices.Contains([]string{"21", "22", "23", "42"}, string(refused.Code.Class()))
 	}
 	return err != nil && (errors.Is(err, stripeclient.ErrRunCap) || strings.Contains(err.Error(), "panic") || strings.Contains(err.Error(), "rows of"))
 }
