@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"biller/internal/billing"
@@ -35,6 +36,8 @@ type reconciliation struct {
 	*Reconciled
 	books *ledger.Reconciliation
 	span  billing.Span // an open end is the present
+
+	caughtUp atomic.Bool // until then, the catch-up has the progress bar
 }
 
 // Reconcile compares the ledger with Stripe, both ways, and keeps what reports need. It cannot move
@@ -59,19 +62,16 @@ func (j *Job) Reconcile(ctx context.Context, window billing.Window) (*Reconciled
 }
 
 func (r *reconciliation) reconcile(ctx context.Context) (err error) {
-	if err := r.catchUp(ctx); err != nil {
-		return fmt.Errorf("catch up with Stripe: %w", err)
-	}
-	// What cannot be read stays unknown, and so becomes an exception.
-	if err := r.recover(ctx, true); err != nil {
-		return fmt.Errorf("recover unknown outcomes: %w", err)
-	}
 	if r.books, err = r.run.Reconcile(ctx, r.span); err != nil {
 		return err
 	}
 	through, err := r.fetch(ctx)
 	if err != nil {
 		return err
+	}
+	// What cannot be read stays unknown, and so becomes an exception.
+	if err := r.recover(ctx, true); err != nil {
+		return fmt.Errorf("recover unknown outcomes: %w", err)
 	}
 	asked, err := r.settleDoubts(ctx)
 	if err != nil {

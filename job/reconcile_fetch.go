@@ -20,10 +20,18 @@ const (
 	readsInFlight = 10
 )
 
-// fetch stores the span's charges and balance transactions. It returns the time before which it has them all.
+// fetch catches up as a run does, and stores the span's charges and balance transactions. The three lists
+// go at once, since each has a rate limit of its own. It returns the time before which it has them all.
 func (r *reconciliation) fetch(ctx context.Context) (time.Time, error) {
 	var charges, movements time.Time
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer r.caughtUp.Store(true)
+		if err := r.catchUp(ctx); err != nil {
+			return fmt.Errorf("catch up with Stripe: %w", err)
+		}
+		return nil
+	})
 	group.Go(func() (err error) {
 		if charges, err = r.fetchCharges(ctx, r.span); err != nil {
 			return fmt.Errorf("list charges: %w", err)
@@ -58,7 +66,9 @@ func (r *reconciliation) fetchMovements(ctx context.Context) (time.Time, error) 
 
 func (r *reconciliation) fetched(counter *int64, n int) {
 	atomic.AddInt64(counter, int64(n))
-	r.progress("reading Stripe", int(atomic.LoadInt64(&r.Charges)+atomic.LoadInt64(&r.Movements)), 0)
+	if r.caughtUp.Load() {
+		r.progress("reading Stripe", int(atomic.LoadInt64(&r.Charges)+atomic.LoadInt64(&r.Movements)), 2*r.books.Payments)
+	}
 }
 
 // settleDoubts reads the charges that the span's lists left in doubt, and returns those that it had to

@@ -94,12 +94,15 @@ const adoptedOtherwise = `
 		JOIN stripe_charges c ON c.id = coalesce(p.charge_id, p.last_charge COLLATE "C")
 	WHERE a.hold = 'adopted' AND ` + chargeKeepsMoney
 
-// stillUnknown are the confirms that have no answer, and that no live run is waiting for.
+// stillUnknown are the confirms that have no answer, and that no live run is waiting for. While one is
+// alive, a confirm counts only once it has been given up: an edit ends a run's claim, but not its request.
 const stillUnknown = `
 	SELECT 'outcome_unknown', p.intent_id, p.subscription_id, p.period_start, p.total_minor, p.currency, NULL, ARRAY[p.intent_id], p.changed_at,
 		'The payment was sent, and Stripe shows neither a charge nor a decline for it.'
 	FROM periods p JOIN accounts a ON a.id = p.subscription_id
-	WHERE p.closed_at IS NULL AND p.state = 'unknown' AND (a.claimed_by IS NULL OR a.claimed_by <> ALL (` + liveRuns + `)
+	WHERE p.closed_at IS NULL AND p.state = 'unknown' AND (NOT EXISTS (SELECT FROM runs WHERE command = 'run' AND id = ANY (` + liveRuns + `))
+		OR EXISTS (SELECT FROM events WHERE subscription_id = p.subscription_id AND type = 'period.unknown' AND at >= p.changed_at)
+			AND (a.claimed_by = ANY (` + liveRuns + `)) IS NOT TRUE
 		OR p.intent_id IN (SELECT stripe_ids[1] FROM exceptions WHERE closed_at IS NULL AND kind = 'outcome_unknown'))`
 
 // violated are the broken invariants, which come as arrays in $4 to $6. They are dated inside the span, so that its report has them.

@@ -13,9 +13,10 @@ import (
 // Reconciliation is a run that compares the ledger with a span of Stripe's history.
 type Reconciliation struct {
 	*Run
-	span billing.Span // an open end is the present
+	Payments int          // that the ledger has in the span, as a measure of the work
+	span     billing.Span // an open end is the present
 
-	// Both are taken before Stripe is read. A payment that the ledger learns of later may rightly be
+	// Both are taken before Stripe is read. A payment that another run records later may rightly be
 	// missing from the lists, and a charge that was read earlier may have changed.
 	lastEvent int64
 	began     time.Time // on the database's clock
@@ -25,7 +26,8 @@ type Reconciliation struct {
 func (r *Run) Reconcile(ctx context.Context, span billing.Span) (*Reconciliation, error) {
 	rec := &Reconciliation{Run: r, span: span}
 	return rec, r.query(ctx, func(tx *sqlx.Tx) error {
-		return tx.QueryRow(`SELECT coalesce(max(id), 0), now() FROM events`).Scan(&rec.lastEvent, &rec.began)
+		return tx.QueryRow(`SELECT coalesce(max(id), 0), now(), (SELECT count(charge_id) FROM periods WHERE closed_at <@ $1::tstzrange) FROM events`, rec.spanArg()).
+			Scan(&rec.lastEvent, &rec.began, &rec.Payments)
 	})
 }
 
@@ -99,7 +101,7 @@ func (r *Reconciliation) Doubts(ctx context.Context) (doubts []Doubt, err error)
 				FROM periods p LEFT JOIN stripe_charges c ON c.id = p.charge_id
 				WHERE p.state = 'paid' AND p.charge_id IS NOT NULL AND c.status IS DISTINCT FROM 'succeeded'
 					AND (p.closed_at >= lower($1::tstzrange) AND p.closed_at < upper($1::tstzrange) OR c.read_at >= $2)
-					AND NOT EXISTS (SELECT FROM events e WHERE e.id > $3 AND e.type = 'period.paid' AND e.charge_id = p.charge_id)
+					AND NOT EXISTS (SELECT FROM events e WHERE e.id > $3 AND e.type = 'period.paid' AND e.charge_id = p.charge_id AND e.run_id IS DISTINCT FROM $4)
 			), watched (id, since) AS (
 				SELECT id, created_at FROM stripe_charges WHERE status = 'pending'
 				UNION ALL SELECT last_charge COLLATE "C", coalesce(reserved_on, opened_at) FROM periods
@@ -109,7 +111,7 @@ func (r *Reconciliation) Doubts(ctx context.Context) (doubts []Doubt, err error)
 			SELECT id, min(since) AS since FROM (
 				SELECT * FROM unconfirmed
 				UNION ALL SELECT * FROM watched WHERE NOT EXISTS (SELECT FROM stripe_charges c WHERE c.id = watched.id AND c.read_at >= $2)
-			) doubts GROUP BY id ORDER BY id`, r.spanArg(), r.began, r.lastEvent)
+			) doubts GROUP BY id ORDER BY id`, r.spanArg(), r.began, r.lastEvent, r.ID)
 	})
 	return doubts, err
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -108,7 +109,7 @@ func TestEachKindOfDifferenceIsFoundAndNothingElse(t *testing.T) {
 		UPDATE events SET charge_id = 'ch_phantom' WHERE subscription_id = 'phantom';
 		UPDATE accounts SET due_at = NULL WHERE id = 'broken'`)
 
-	w.At("2027-04-02")
+	w.At("2027-04-02T12:00:00Z") // hours from when any of them turns a day older
 	posts := len(w.Sim.Requests(stripesim.Create, stripesim.Confirm, stripesim.Cancel))
 	found := reconcileOpen(w, "--month", "2027-03")
 	for _, e := range found {
@@ -273,10 +274,15 @@ func TestPaymentsInFlightRaiseNothing(t *testing.T) {
 	w.SubscribeMany(5)
 	listing, charged, release := make(chan struct{}, 2), make(chan struct{}, 5), make(chan struct{})
 	proceed := make(chan struct{})
+	var delayed atomic.Bool
 	w.Sim.SetFault(func(r stripesim.Request) stripesim.Fault {
 		if r.Endpoint == stripesim.Charges || r.Endpoint == stripesim.BalanceTransactions {
 			listing <- struct{}{}
 			<-proceed
+		}
+		if r.Endpoint == stripesim.Confirm && !delayed.Swap(true) {
+			charged <- struct{}{} // this one has not reached Stripe yet
+			<-release
 		}
 		return stripesim.Fault{}
 	})
@@ -292,10 +298,11 @@ func TestPaymentsInFlightRaiseNothing(t *testing.T) {
 	for range 5 {
 		<-charged
 	}
+	w.Exec(`UPDATE subscriptions SET plan = 'Pro'`) // which ends the run's claims
 	close(proceed)
 	result := reconcile.Wait()
 	close(release)
-	result.WantCode(0).Says("6 charges", "No exception")
+	result.WantCode(0).Says("5 charges", "No exception")
 	run.Wait().WantCode(0)
 	w.WantSettled(6)
 }
