@@ -168,6 +168,9 @@ func (a *app) writeOutput(path string, write func(w io.Writer, spillDir string) 
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return billing.Refuse("--output %s is not a regular file: leave the flag out to write to standard output", path)
 	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // or the link itself would be replaced
+	}
 	dir := filepath.Dir(path)
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -306,8 +307,9 @@ func TestReportNamesItsFileAndNeverLeavesHalfOfOne(t *testing.T) {
 	w.Env["TMPDIR"] = filepath.Join(dir, "missing")
 	w.OK("report", "--month", "last", "--format", "xlsx", "--output", dir).Says("biller-2027-03.xlsx", "incomplete")
 	w.OK("report", "--month", "last", "--timezone", "America/Chicago", "--table", "journal", "--output", dir)
-	path := filepath.Join(dir, "close.html")
-	w.OK("report", "--output", path)
+	path, link := filepath.Join(dir, "close.html"), filepath.Join(t.TempDir(), "latest.html")
+	w.Must(errors.Join(os.WriteFile(path, nil, 0o600), os.Symlink(path, link)))
+	w.OK("report", "--output", link)
 	written, err := os.ReadFile(path)
 	w.Must(err)
 

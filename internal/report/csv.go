@@ -37,18 +37,10 @@ func (r *Report) WriteCSV(w io.Writer, name string) error {
 	return out.Error()
 }
 
-// defuse keeps a spreadsheet from taking text for a formula, and a terminal from acting on it.
+// defuse keeps a spreadsheet from taking text for a formula.
 func defuse(text string) string {
-	text = strings.Map(withoutControls, text)
 	if rest := strings.TrimLeft(text, " "); rest != "" && strings.ContainsRune("=+-@", rune(rest[0])) {
 		return "'" + text
 	}
 	return text
-}
-
-func withoutControls(r rune) rune {
-	if r < ' ' || r >= 0x7f && r <= 0x9f {
-		return ' '
-	}
-	return r
 }

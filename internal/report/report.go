@@ -113,7 +113,7 @@ func (r *Report) judge(c ledger.Coverage) {
 func (r *Report) reconcileCommand() string {
 	command := "biller reconcile --from " + r.From.String() + " --to " + r.To.String()
 	if r.book.IsMonth() {
-		command = "biller reconcile --month " + r.book.Window.String()
+		command = "biller reconcile --month " + r.book.String()
 	}
 	if r.Timezone != "UTC" {
 		command += " --timezone " + r.Timezone
@@ -165,6 +165,27 @@ func (r *Report) Facts() []Fact {
 	}
 }
 
+// guide tells someone who is handed the workbook what is on its sheets.
+var guide = []Fact{
+	{"", ""},
+	{"Completeness", "Every period that began in the window, in the class in which it stood at the cut-off."},
+	{"Cash", "biller's payments by settlement currency. Net is collected less refunded, disputed and fees."},
+	{"Bridge", "From that net to the change in the Stripe balance."},
+	{"Activity", "All balance activity, by owner and by Stripe's reporting category."},
+	{"Payouts", "Transfers to the bank."},
+	{"Tie", "From the periods collected to what was charged in the window, by billing currency."},
+	{"Settlement", "What those charges came to in the settlement currency."},
+	{"Exceptions", "Differences between the ledger and Stripe that are open."},
+	{"Closed exceptions", "Those that have been closed, by whom and why."},
+	{"Ageing", "What was owed at the cut-off, by days since the period began."},
+	{"Owed", "The same, period by period."},
+	{"Declines", "By first reason, with what dunning recovered."},
+	{"Daily", "Cash, day by day."},
+	{"Lines", "Each balance transaction of biller's. They add up to Cash."},
+	{"Other lines", "Each balance transaction that is neither biller's nor a payout."},
+	{"Journal", "A balanced entry for each day and currency, through a clearing account."},
+}
+
 func (r *Report) summaryTable() Table {
 	return Table{"summary", "Summary", columns("item", "value"), func(emit emitter) error {
 		facts := []Fact{{"Report", r.Title()}, {"Verdict", r.Verdict.Title()}}
@@ -175,7 +196,7 @@ func (r *Report) summaryTable() Table {
 		for _, note := range notes {
 			facts = append(facts, Fact{"Note", note})
 		}
-		return emitEach(append(facts, r.Facts()...), emit, func(f Fact) []Cell { return []Cell{text(f.Name), text(f.Value)} })
+		return emitEach(slices.Concat(facts, r.Facts(), guide), emit, func(f Fact) []Cell { return []Cell{text(f.Name), text(f.Value)} })
 	}}
 }
 
@@ -198,10 +219,14 @@ func TableNames() (names []string) {
 
 // each reads a table's rows, and reports progress.
 func (r *Report) each(t Table, emit emitter) error {
+	total, err := r.expectedRows(t)
+	if err != nil {
+		return err
+	}
 	done := 0
-	err := t.rows(func(row ...Cell) error {
+	err = t.rows(func(row ...Cell) error {
 		if done++; r.Progress != nil && done%1000 == 0 {
-			r.Progress("writing "+t.Name, done, 0)
+			r.Progress("writing "+t.Name, done, total)
 		}
 		return emit(row...)
 	})
@@ -209,4 +234,16 @@ func (r *Report) each(t Table, emit emitter) error {
 		return fmt.Errorf("%s: %w", t.Name, err)
 	}
 	return nil
+}
+
+// expectedRows is 0 but for the lines, which are most of the work on a large book.
+func (r *Report) expectedRows(t Table) (rows int, err error) {
+	if r.Progress == nil || t.Name != "lines" {
+		return 0, nil
+	}
+	totals, err := r.ourCash(byCurrency)
+	for _, c := range totals {
+		rows += int(c.movements)
+	}
+	return rows, err
 }

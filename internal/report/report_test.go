@@ -38,7 +38,7 @@ func asWorkbook(t *testing.T, rowsPerSheet int, table Table) *excelize.File {
 	return opened
 }
 
-func TestTablePastTheRowLimitGoesOnOnFurtherSheets(t *testing.T) {
+func TestTablePastTheRowLimitContinuesOnFurtherSheets(t *testing.T) {
 	var want []string
 	for i := range 500 {
 		want = append(want, fmt.Sprintf("%04d", i))

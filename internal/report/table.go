@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"biller/internal/billing"
 	"biller/internal/money"
@@ -114,15 +115,23 @@ func (c Cell) plain() string {
 	case kindTime:
 		return c.at.Format(time.RFC3339)
 	default:
-		return c.text
+		return strings.Map(withoutControls, c.text)
 	}
+}
+
+// withoutControls leaves nothing for a terminal to act on. The schema refuses these, but Stripe's metadata may have them.
+func withoutControls(r rune) rune {
+	if unicode.IsControl(r) {
+		return ' '
+	}
+	return r
 }
 
 // String is the cell for a person to read.
 func (c Cell) String() string {
 	switch c.kind {
 	case kindTerm:
-		return titleOf(c.text)
+		return titleOf(c.plain())
 	case kindCurrency:
 		return c.currency().Code()
 	case kindCount:

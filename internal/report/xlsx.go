@@ -44,19 +44,25 @@ func (b *workbook) save(w io.Writer) error {
 type workbook struct {
 	*excelize.File
 	rowsPerSheet int
-	header       int            // a style
+	headers      map[bool]int   // styles, by whether the column is of numbers
 	styles       map[string]int // by number format
 }
 
 func newWorkbook(spillDir string) *workbook {
-	return &workbook{File: excelize.NewFile(excelize.Options{TmpDir: spillDir}), rowsPerSheet: excelize.TotalRows, styles: map[string]int{}}
+	return &workbook{File: excelize.NewFile(excelize.Options{TmpDir: spillDir}), rowsPerSheet: excelize.TotalRows, headers: map[bool]int{}, styles: map[string]int{}}
 }
 
 func (b *workbook) prepare(title string) (err error) {
-	b.header, err = b.NewStyle(&excelize.Style{
-		Font: &excelize.Font{Bold: true, Color: "FFFFFF"}, Fill: excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{"1F2A44"}},
-	})
-	return errors.Join(err, b.SetSheetName("Sheet1", "Summary"), b.SetDocProps(&excelize.DocProperties{Title: "Billing report, " + title, Creator: "biller"}))
+	for _, number := range []bool{false, true} {
+		b.headers[number], err = b.NewStyle(&excelize.Style{
+			Font: &excelize.Font{Family: "Calibri", Size: 11, Bold: true, Color: "FFFFFF"}, Alignment: alignment(number),
+			Fill: excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{"1F2A44"}},
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return errors.Join(b.SetSheetName("Sheet1", "Summary"), b.SetDocProps(&excelize.DocProperties{Title: "Billing report, " + title, Creator: "biller"}))
 }
 
 // cell types a value. Text is written as a string, which a spreadsheet never evaluates.
@@ -79,10 +85,17 @@ func (b *workbook) cell(c Cell) (cell excelize.Cell, err error) {
 		cell.Value = c.String()
 	}
 	if b.styles[format] == 0 && err == nil {
-		b.styles[format], err = b.NewStyle(&excelize.Style{CustomNumFmt: &format})
+		b.styles[format], err = b.NewStyle(&excelize.Style{CustomNumFmt: &format, Alignment: alignment(c.isNumber())})
 	}
 	cell.StyleID = b.styles[format]
 	return cell, err
+}
+
+func alignment(number bool) *excelize.Alignment {
+	if number {
+		return &excelize.Alignment{Horizontal: "right"}
+	}
+	return &excelize.Alignment{Horizontal: "left", Indent: 1}
 }
 
 // sampleRows is how many rows decide a sheet's column widths, which have to be written first.
@@ -127,7 +140,7 @@ func (s *sheet) start() error {
 				width = max(width, len(row[i].String())+4) // seconds, or a larger amount further down
 			}
 		}
-		s.widths = append(s.widths, min(width+width/8+2, 120))
+		s.widths = append(s.widths, min(width+width/10+4, 200))
 	}
 	err := s.nextPart()
 	for _, row := range s.sample {
@@ -148,7 +161,9 @@ func (s *sheet) nextPart() (err error) {
 	}
 	err = errors.Join(
 		s.SetSheetProps(name, &excelize.SheetPropsOptions{FitToPage: new(true)}),
-		s.SetPageLayout(name, &excelize.PageLayoutOptions{Orientation: new("landscape"), FitToWidth: new(1), FitToHeight: new(0)}))
+		s.SetPageLayout(name, &excelize.PageLayoutOptions{Orientation: new("landscape"), FitToWidth: new(1), FitToHeight: new(0)}),
+		s.SetHeaderFooter(name, &excelize.HeaderFooterOptions{OddHeader: "&L&A", OddFooter: "&RPage &P of &N"}),
+		s.SetDefinedName(&excelize.DefinedName{Name: "_xlnm.Print_Titles", RefersTo: "'" + name + "'!$1:$1", Scope: name}))
 	if err != nil {
 		return err
 	}
@@ -157,7 +172,8 @@ func (s *sheet) nextPart() (err error) {
 	}
 	var header []any
 	for i, c := range s.table.columns {
-		header = append(header, excelize.Cell{StyleID: s.header, Value: c.name})
+		number := c.isMoney || len(s.sample) > 0 && s.sample[0][i].isNumber()
+		header = append(header, excelize.Cell{StyleID: s.headers[number], Value: c.name})
 		err = errors.Join(err, s.stream.SetColWidth(i+1, i+1, float64(s.widths[i])))
 	}
 	s.row = 1
