@@ -109,7 +109,7 @@ var unopenedAccounts = inWindow + `, later AS (
 		LATERAL (SELECT CASE WHEN a.billed_through IS NULL OR NOT is_over OR opened.id IS NULL AND a.billed_through < end_day THEN a.billed_through
 			ELSE (SELECT max(period_end) FROM periods WHERE subscription_id = a.id AND opened_at < cut_off) END OFFSET 0) AS was (billed_through),
 		LATERAL (SELECT today.* WHERE later.undo IS NULL UNION ALL SELECT * FROM jsonb_populate_record(today, later.undo) WHERE later.undo IS NOT NULL) s
-	WHERE (a.billed_through IS NULL OR a.billed_through < end_day OR opened.id IS NOT NULL) AND later.is_new IS NOT TRUE
+	WHERE later.is_new IS NOT TRUE
 		AND (later.undo IS NOT NULL OR opened.id IS NOT NULL OR coalesce(a.billed_through, today.start) < least(today.cancel_at, end_day))
 	ORDER BY a.id`
 

@@ -135,6 +135,35 @@ func TestEachKindOfDifferenceIsFoundAndNothingElse(t *testing.T) {
 		t.Error("reconcile sent Stripe something other than a read")
 	}
 	w.WantValue(fmt.Sprint(len(found)), `SELECT count(*) FROM events WHERE type = 'exception.opened'`)
+
+	wantRemediesToClose(w, found)
+}
+
+// wantRemediesToClose does what each exception's next step says. Only money that never came needs a person's word.
+func wantRemediesToClose(w *billertest.World, found []exceptionJSON) {
+	w.T.Helper()
+	for _, e := range found {
+		switch {
+		case e.Subscription == "lost":
+			w.Subscribe("lost")
+		case e.Kind == "adopted_differently":
+			w.OK("subscription", "release", e.Subscription, "--reason", "checked")
+		case e.Kind == "ledger_inconsistent":
+			w.Exec(`UPDATE accounts SET due_at = 'epoch' WHERE id = $1`, e.Subscription)
+		case strings.Contains(strings.ToLower(e.NextStep), "refund"):
+			refundOf(w, e.StripeIDs[0], e.Amount)
+		}
+	}
+	w.Exit(3, "reconcile")
+	w.OK("resume")
+	w.OK("run")
+	var left []string
+	for _, e := range reconcileOpen(w) {
+		left = append(left, e.Kind)
+	}
+	if slices.Sort(left); fmt.Sprint(left) != "[missing_at_stripe status_differs]" {
+		w.T.Errorf("these are still open: %v", left)
+	}
 }
 
 func TestDuplicateClosesOnceEitherChargeIsRefundedAndOpensIfThatFails(t *testing.T) {
@@ -202,8 +231,9 @@ func TestRefundsAndDisputesAreToldOnceWhenTheyHappened(t *testing.T) {
 	w.Must(w.Sim.FailRefund(refund))
 	w.Must(w.Sim.WinDispute(dispute))
 	w.At("2027-05-02")
-	for _, month := range []string{"2027-04", "2027-03", "2027-04"} {
-		wantNoException(w, "--month", month)
+	wantNoException(w, "--month", "2027-04")
+	for _, racing := range []*billertest.Process{w.Start("reconcile", "--month", "2027-03"), w.Start("reconcile", "--from", "2027-03-01")} {
+		racing.Wait().WantCode(0)
 	}
 	w.WantValue("payment.disputed 03-10 2999, payment.refunded 03-10 500, payment.dispute_reversed 04-10 2999, payment.refund_failed 04-10 500", `
 		SELECT string_agg(concat_ws(' ', type, to_char(at AT TIME ZONE 'UTC', 'MM-DD'), amount_minor), ', ' ORDER BY at::date, type) FROM events

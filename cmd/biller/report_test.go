@@ -192,6 +192,7 @@ func TestEveryPeriodHasOneClassAndAPastMonthNeverChanges(t *testing.T) {
 		"returned": {"payment_method=pm_sepa"}, "pending": {"payment_method=pm_sepa", "start=2027-03-29"},
 		"dunning": {declines, "start=2027-03-29"}, "unknown": {"start=2027-03-30"},
 		"missed": {"start=2027-03-31", "amount=10"}, "missed_then_canceled": {"start=2027-03-31", "amount=1"}, "april": {"start=2027-04-01"},
+		"missed_then_postponed": {"start=2027-03-31", "amount=2"},
 	} {
 		w.Subscribe(id, terms...)
 	}
@@ -215,12 +216,12 @@ func TestEveryPeriodHasOneClassAndAPastMonthNeverChanges(t *testing.T) {
 	w.At("2027-04-01T01:00:00Z")
 	w.Exit(3, "reconcile", "--month", "last")
 	want := "usd collected 3 5998, usd paid_elsewhere 1 2999, usd pending 1 2999, usd unknown 1 2999, usd in_dunning 1 2999, usd unpaid 1 2999, " +
-		"usd returned 1 2999, usd waived 1 2999, usd voided 1 2999, usd carried 1 10, usd skipped 1 2999, usd held 1 4000, usd not_yet_attempted 2 1600"
+		"usd returned 1 2999, usd waived 1 2999, usd voided 1 2999, usd carried 1 10, usd skipped 1 2999, usd held 1 4000, usd not_yet_attempted 3 1800"
 	if got := reportOn(w, "--month", "last").classes(); got != want {
 		t.Errorf("March has\n%s, want\n%s", got, want)
 	}
 	closed := figuresOfMarch(w)
-	for _, figure := range []string{`"subscription_id":"missed"`, `"age":"0-30 days","periods":8,"amount_minor":20595`, `"recovered_periods":1,"recovered_minor":2999`} {
+	for _, figure := range []string{`"subscription_id":"missed"`, `"age":"0-30 days","periods":9,"amount_minor":20795`, `"recovered_periods":1,"recovered_minor":2999`} {
 		if !strings.Contains(fmt.Sprint(closed), figure) {
 			t.Errorf("March lacks %s:\n%v", figure, closed)
 		}
@@ -228,7 +229,8 @@ func TestEveryPeriodHasOneClassAndAPastMonthNeverChanges(t *testing.T) {
 
 	w.Exec(`UPDATE subscriptions SET amount = 12, "interval" = 'week' WHERE id = 'missed'; UPDATE subscriptions SET amount = 14 WHERE id = 'missed';
 		UPDATE subscriptions SET cancel_at = '2027-03-31' WHERE id = 'missed_then_canceled'; UPDATE subscriptions SET status = 'active' WHERE id = 'paused';
-		UPDATE subscriptions SET payment_method = 'pm_new' WHERE id IN ('dunning', 'unpaid'); UPDATE subscriptions SET discount_percent = 50 WHERE id = 'held'`)
+		UPDATE subscriptions SET payment_method = 'pm_new' WHERE id IN ('dunning', 'unpaid'); UPDATE subscriptions SET discount_percent = 50 WHERE id = 'held';
+		UPDATE subscriptions SET start = '2027-04-05' WHERE id = 'missed_then_postponed'`)
 	w.Subscribe("backdated", "start=2027-03-15")
 	w.OK("subscription", "adjust", "held", "--amount", "7", "--reason", "late")
 	w.OK("subscription", "release", "held", "--reason", "signed")
