@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -13,6 +14,8 @@ const (
 	overlap = 10 * time.Minute
 	// maxLag is how far a long run lets the cursor fall behind, so that the next has little to list.
 	maxLag = 5 * time.Minute
+	// saveEvery is how many intents may share a commit.
+	saveEvery = 2000
 )
 
 // catchUp lists the intents made since the ledger's cursor, and remembers those of ours that the
@@ -26,17 +29,32 @@ func (s *session) listSinceCursor(ctx context.Context, progress func(seen int)) 
 	if err != nil {
 		return err
 	}
-	seen := 0
 	s.cursor = state.Cursor
-	return s.stripe.IntentsSince(ctx, state.Namespace, s.cursor.Add(-overlap), s.Ledger.Now(), func(page []billing.Intent, through time.Time) error {
-		if len(page) == 0 && !through.After(s.cursor) {
+	var unsaved []billing.Intent
+	seen, reached, savedAt := 0, s.cursor, time.Now()
+	save := func() error {
+		if len(unsaved) == 0 && !reached.After(s.cursor) {
 			return nil
 		}
-		seen, s.cursor = seen+len(page), through
-		progress(seen)
-		_, err := s.remember(page, through)
+		_, err := s.remember(unsaved, reached)
+		if err == nil {
+			unsaved, s.cursor, savedAt = unsaved[:0], reached, time.Now()
+		}
 		return err
+	}
+	var saveErr error
+	err = s.stripe.IntentsSince(ctx, state.Namespace, s.cursor.Add(-overlap), s.Ledger.Now(), func(page []billing.Intent, through time.Time) error {
+		unsaved, seen, reached = append(unsaved, page...), seen+len(page), through
+		progress(seen)
+		if len(unsaved) >= saveEvery || time.Since(savedAt) > time.Second {
+			saveErr = save()
+		}
+		return saveErr
 	})
+	if saveErr != nil {
+		return saveErr
+	}
+	return cmp.Or(save(), err) // what was listed before a failure need not be listed again
 }
 
 func (s *session) remember(intents []billing.Intent, cursor time.Time) (loose int, err error) {
