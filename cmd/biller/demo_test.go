@@ -16,7 +16,7 @@ func runDemo(t *testing.T, stdin string, args ...string) (result billertest.Resu
 	w.Subscribe("real")
 	p := w.Command(append([]string{"demo"}, args...)...)
 	p.Dir, p.Stdin = t.TempDir(), strings.NewReader(stdin)
-	w.Must(p.Cmd.Start())
+	w.Must(p.Start())
 	result = p.Wait()
 	if runs := w.Value(`SELECT count(*) FROM runs`); runs != "0" || w.Sim.Stats().Total != 0 {
 		t.Errorf("the demo made %s runs in the user's ledger, and %d requests with their key", runs, w.Sim.Stats().Total)

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -161,9 +162,9 @@ func TestEveryCurrencyIsSentInStripesUnits(t *testing.T) {
 	for _, c := range money.Currencies() {
 		w.Subscribe(string(c), "amount=2000", "currency="+c.Code())
 		wire := "200000"
-		if strings.Contains("bif clp djf gnf jpy kmf krw mga pyg rwf vnd vuv xaf xof xpf", string(c)) {
+		if slices.Contains(strings.Fields("bif clp djf gnf jpy kmf krw mga pyg rwf vnd vuv xaf xof xpf"), string(c)) {
 			wire = "2000"
-		} else if strings.Contains("bhd jod kwd omr tnd", string(c)) {
+		} else if slices.Contains(strings.Fields("bhd jod kwd omr tnd"), string(c)) {
 			wire = "2000000"
 		}
 		want = append(want, fmt.Sprintf("%s 2027-03-01 %s %s", c, wire, c))

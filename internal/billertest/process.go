@@ -29,7 +29,7 @@ type Result struct {
 func (w *World) Command(args ...string) *Process {
 	w.T.Helper()
 	p := &Process{Cmd: exec.CommandContext(w.T.Context(), Binary(w.T), args...), w: w}
-	p.Cmd.Stdout, p.Cmd.Stderr = &p.stdout, &p.stderr
+	p.Stdout, p.Stderr = &p.stdout, &p.stderr
 	p.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "GORACE=halt_on_error=1 atexit_sleep_ms=0",
 		"BILLER_CLOCK=" + w.Sim.Now().Format(time.RFC3339Nano),
@@ -44,7 +44,7 @@ func (w *World) Command(args ...string) *Process {
 func (w *World) Start(args ...string) *Process {
 	w.T.Helper()
 	p := w.Command(args...)
-	w.Must(p.Cmd.Start())
+	w.Must(p.Start())
 	return p
 }
 
