@@ -41,6 +41,7 @@ type account struct {
 	rows     []row
 	attempts []stripesim.Payment
 	balance  int64 // adjustments that no period has taken
+	prorated int64 // the model does not work prorations out, and only sees that each is billed once
 	flagged  bool  // it has been held for a person to look at
 }
 
@@ -79,12 +80,15 @@ func (s *simulation) gather() map[string]*account {
 	var rows, balances []row
 	db := sqlx.NewDb(s.DB, "postgres")
 	s.Must(db.Select(&rows, selectRows))
-	s.Must(db.Select(&balances, `SELECT subscription_id AS id, sum(amount_minor) AS total FROM adjustments WHERE applied_to IS NULL GROUP BY 1`))
+	s.Must(db.Select(&balances, `
+		SELECT subscription_id AS id, coalesce(sum(amount_minor) FILTER (WHERE applied_to IS NULL), 0) AS total,
+			coalesce(sum(amount_minor) FILTER (WHERE kind = 'proration'), 0) AS adjustments
+		FROM adjustments GROUP BY 1`))
 	for _, r := range rows {
 		accounts[r.ID].rows = append(accounts[r.ID].rows, r)
 	}
 	for _, b := range balances {
-		accounts[b.ID].balance = b.Total
+		accounts[b.ID].balance, accounts[b.ID].prorated = b.Total, b.Adjustments
 	}
 	for _, id := range s.list(`SELECT subscription_id FROM events WHERE type = 'subscription.held' AND code IN ('adopted', 'intent', 'operator')`) {
 		accounts[id].flagged = true
@@ -126,8 +130,8 @@ func (a *account) againstModel() (problems []string) {
 		next, taken = r.End, taken+r.keeps()
 	}
 	disturbed := a.flagged && slices.ContainsFunc(a.rows, func(r row) bool { return r.Adopted })
-	if taken+a.balance != a.adjustments && !disturbed {
-		problems = append(problems, fmt.Sprintf("its adjustments come to %d, yet periods took %d and %d is left", a.adjustments, taken, a.balance))
+	if made := a.adjustments + a.prorated; taken+a.balance != made && !disturbed {
+		problems = append(problems, fmt.Sprintf("its adjustments come to %d, yet periods took %d and %d is left", made, taken, a.balance))
 	}
 	return problems
 }

@@ -76,23 +76,17 @@ func dateOf(d day) billing.Date {
 	return billing.DateOf(d.utc(), time.UTC)
 }
 
-// change is write through the operator's command. The model takes a proration as the operator is
-// told it, and sees that it is billed once.
+// change is write through the operator's command.
 func (s *simulation) change(id string, t terms, prorate bool) {
-	var proration money.Minor
 	results, at := s.operate([]string{id}, func(a *billing.Account, now time.Time) ([]*billing.Period, error) {
 		n := a.Terms
 		n.Customer, n.PaymentMethod, n.Status, n.Timezone = t.customer, t.method, billing.Status(t.status), t.zone.String()
 		n.Amount, n.Quantity, n.Interval, n.IntervalCount = money.Minor(t.amount), t.quantity, billing.Interval(t.interval), t.count
 		n.Discount, n.DiscountUntil, n.CancelAt = billing.Percent(t.discount), dateOf(t.discountUntil), dateOf(t.cancelAt)
-		before := a.Balance()
-		err := a.Change(n, prorate, now)
-		proration = a.Balance() - before
-		return nil, err
+		return nil, a.Change(n, prorate, now)
 	})
 	if results != nil {
 		s.book[id].history = append(s.book[id].history, version{t, at})
-		s.book[id].adjustments += int64(proration)
 	}
 }
 
