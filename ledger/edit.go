@@ -64,7 +64,17 @@ func (l *Ledger) act(tx *sqlx.Tx, sortedIDs []string, visit *billing.Visit, hist
 	if err := tx.Get(&oldestDebt, `SELECT min(period_start) FROM periods WHERE subscription_id = ANY ($1) AND closed_at IS NULL`, pq.StringArray(sortedIDs)); err != nil {
 		return nil, err
 	}
-	accounts, err := loadAccounts(tx, min(historySince, cmp.Or(oldestDebt, historySince)), `WHERE a.id = ANY ($1) ORDER BY a.id`, pq.StringArray(sortedIDs))
+	historySince = min(historySince, cmp.Or(oldestDebt, historySince))
+	requests, err := selectFor[billing.UnfinishedRequest](tx, sortedIDs, unfinishedRequests)
+	if err != nil {
+		return nil, err
+	}
+	unfinished := map[string][]billing.UnfinishedRequest{}
+	for _, r := range requests {
+		unfinished[r.SubscriptionID] = append(unfinished[r.SubscriptionID], *r)
+		historySince = min(historySince, r.Start)
+	}
+	accounts, err := loadAccounts(tx, historySince, `WHERE a.id = ANY ($1) ORDER BY a.id`, pq.StringArray(sortedIDs))
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +83,7 @@ func (l *Ledger) act(tx *sqlx.Tx, sortedIDs []string, visit *billing.Visit, hist
 			return nil, billing.Refuse("there is no subscription %q", id)
 		}
 		a := accounts[i]
+		a.Unfinished = unfinished[id]
 		a.Begin(visit)
 		if err := action(&a.Account); err != nil {
 			return nil, billing.Refuse("subscription %q: %w", id, err)
@@ -81,6 +92,13 @@ func (l *Ledger) act(tx *sqlx.Tx, sortedIDs []string, visit *billing.Visit, hist
 	}
 	return accounts, nil
 }
+
+// unfinishedRequests takes in those of a command that was killed, whose run has no outcome.
+const unfinishedRequests = `
+	SELECT subscription_id, code, period_start, at FROM (
+		SELECT DISTINCT ON (subscription_id, code) subscription_id, code, period_start, at, run_id FROM events
+		WHERE subscription_id = ANY ($1) AND type = 'period.requested' ORDER BY subscription_id, code, id DESC) latest
+	WHERE (SELECT outcome FROM runs WHERE id = run_id) IS DISTINCT FROM 'done'`
 
 // Add inserts subscriptions, all or none.
 func (r *Run) Add(ctx context.Context, terms ...billing.Terms) error {
@@ -91,16 +109,7 @@ func (r *Run) Add(ctx context.Context, terms ...billing.Terms) error {
 	return refuseIfInvalid(r.commit(ctx, func(tx *sqlx.Tx) error {
 		batch, args := termsColumns.batch(rows)
 		names := termsColumns.join(func(c column) string { return `"` + c.name + `"` })
-		values := termsColumns.join(func(c column) string {
-			switch c.name {
-			case "amount":
-				return majorUnits
-			case "discount_percent":
-				return "trim_scale(discount_percent / 100.0)"
-			}
-			return `"` + c.name + `"`
-		})
-		_, err := tx.Exec(`INSERT INTO subscriptions (`+names+`) SELECT `+values+` FROM `+batch, args...)
+		_, err := tx.Exec(`INSERT INTO subscriptions (`+names+`) SELECT `+termsColumns.join(stagedValue)+` FROM `+batch, args...)
 		if sqlState(err) == "23505" {
 			return billing.Refuse("there is a subscription with that ID already: use `biller subscription change`")
 		}
@@ -122,7 +131,8 @@ func (l *Ledger) CheckNew(ctx context.Context, ids []string) error {
 // Held returns the subscriptions that are held for a reason.
 func (l *Ledger) Held(ctx context.Context, reason billing.HoldReason) (ids []string, err error) {
 	err = l.read(ctx, func(tx *sqlx.Tx) error {
-		return tx.Select(&ids, `SELECT id FROM accounts WHERE hold = $1 ORDER BY id`, string(reason))
+		return tx.Select(&ids, `SELECT id FROM accounts WHERE hold IS NOT NULL AND (hold = $1 OR strpos(hold_detail, $2) > 0) ORDER BY id`,
+			string(reason), reason.Mark())
 	})
 	return ids, err
 }

@@ -58,7 +58,7 @@ is never billed. The total is shown first, and on a terminal you are asked.`,
 	}
 	reasons := viewsOf(billing.HoldReasons, func(r billing.HoldReason) string { return string(r) })
 	dataFlags(cmd, func(f *pflag.FlagSet) {
-		f.Func("guard", "all that are held for this `REASON`: "+strings.Join(reasons, ", "), func(text string) (err error) {
+		f.Func("guard", "end the hold for this `REASON`, of all that have it unless IDs are given: "+strings.Join(reasons, ", "), func(text string) (err error) {
 			o.guard, err = oneOf(text, billing.HoldReasons)
 			return err
 		})
@@ -70,6 +70,9 @@ is never billed. The total is shown first, and on a terminal you are asked.`,
 	cmd.MarkFlagsMutuallyExclusive("bill", "skip")
 	_ = cmd.RegisterFlagCompletionFunc("guard", cobra.FixedCompletions(reasons, cobra.ShellCompDirectiveNoFileComp))
 	o.say = func(r job.Result) string {
+		if r.Standing.Held() && len(r.Periods) == 0 {
+			return "still held (" + string(r.Standing.Hold) + ": " + r.Standing.HoldDetail + ")."
+		}
 		text := "released, with " + o.describe(sumOf([]job.Result{r})) + "."
 		for _, p := range r.Overtaken {
 			text += " Note that " + describeOvertaken(p) + "."
@@ -111,10 +114,10 @@ func (a *app) release(ctx context.Context, o *releaseOptions, args []string) err
 func (a *app) idsToRelease(ctx context.Context, j *job.Job, o *releaseOptions, args []string) ([]string, error) {
 	named := len(args) > 0 || o.ids.file != ""
 	switch {
-	case named == (o.guard != ""):
-		return nil, billing.Refuse("name the subscriptions, or give --guard REASON for all that a guard holds, but not both")
 	case named:
 		return o.ids.read(args, a.stdin)
+	case o.guard == "":
+		return nil, billing.Refuse("name the subscriptions, or give --guard REASON for all that a guard holds")
 	}
 	return j.Ledger.Held(ctx, o.guard)
 }
@@ -131,10 +134,7 @@ func (o *releaseOptions) action(shown []job.Result) job.Action {
 		agreed[r.Terms.ID] = terms{sum.Periods, sum.Amounts[r.Terms.Currency]}
 	}
 	return func(a *billing.Account, now time.Time) ([]*billing.Period, error) {
-		if o.guard != "" && a.Hold != o.guard {
-			return nil, errChangedMeanwhile
-		}
-		periods, err := a.Release(o.skip, now)
+		periods, err := a.ReleaseFrom(o.guard, o.skip, now)
 		actual := terms{periods: len(periods)}
 		for _, p := range periods {
 			if p.Currency == a.Currency {

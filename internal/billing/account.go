@@ -16,8 +16,9 @@ type Account struct {
 	Idle        []Span        // when it was paused, canceled or unpaid
 	Barred      []string      // payment methods that must not be tried again
 	Periods     []*Period     // those not closed, oldest first, and any others that the work needs
-	Adjustments []*Adjustment // those that no period has taken yet
+	Adjustments []*Adjustment // those that no period has taken yet, and any others that the work needs
 	Strays      []*Stray
+	Unfinished  []UnfinishedRequest // loaded for an edit only
 
 	// The results of a visit, for the ledger to store.
 	Step      Step    // what is to be done next

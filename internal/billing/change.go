@@ -16,6 +16,9 @@ func (a *Account) Change(terms Terms, prorate bool, now time.Time) error {
 	if terms.Currency != a.Currency && (a.BilledThrough != 0 || a.LastAdjustment != 0) {
 		return errors.New("the currency of a billed subscription cannot change: cancel it and add another")
 	}
+	if p := a.owed(0); p != nil && terms.NextBillingDate > max(a.NextBillingDate, p.Start) {
+		return fmt.Errorf("it still owes the period from %s: if that was paid elsewhere, say so with `biller subscription mark-paid`", p.Start)
+	}
 	if terms.NextBillingDate <= max(a.NextBillingDate, a.BilledThrough) {
 		terms.NextBillingDate = a.NextBillingDate // as the schema has it
 	}

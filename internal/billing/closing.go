@@ -38,6 +38,7 @@ func (a *Account) completeClosing(p *Period, now time.Time) {
 	if repriced {
 		p.ChangedAt = now
 		a.record(PeriodRepriced, p, now).Amount = max(p.Total, 0)
+		a.reverseProrations(p, now)
 	} else {
 		a.record(PeriodReopened, p, now)
 	}
@@ -48,6 +49,9 @@ func (a *Account) close(p *Period, state State, now time.Time) {
 	a.endUnpaid(p, now)
 	p.enter(state, now)
 	a.record(closingEvents[state], p, now).Detail = p.Note
+	if state.forgone() {
+		a.reverseProrations(p, now)
+	}
 	switch {
 	case state == Carried:
 		a.adjust(CarriedOver, p.Total, "Too small to charge on "+p.Start.String(), now)

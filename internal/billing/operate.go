@@ -59,36 +59,72 @@ func (a *Account) Retry(on Date, now time.Time) (*Period, error) {
 
 // Reprice corrects a period that is not paid: to today's terms, or to amount before adjustments.
 func (a *Account) Reprice(on Date, amount *money.Minor, now time.Time) (*Period, error) {
+	price := func(p *Period) (base, discount money.Minor) {
+		if amount != nil {
+			return *amount, 0
+		}
+		return a.price(p.Start, p.End)
+	}
+	costsThat := func(p *Period) bool {
+		base, discount := price(p)
+		return p.Base == base && p.Discount == discount
+	}
+	if p, err := a.repeat("reprice", on, costsThat, now); p != nil || err != nil {
+		return p, err
+	}
 	p, err := a.request("reprice", on, now)
 	if err != nil {
 		return nil, err
 	}
-	base, discount := a.price(p.Start, p.End)
-	if amount != nil {
-		base, discount = *amount, 0
-	}
+	base, discount := price(p)
 	switch {
+	case p.Closing.Closed():
+		return nil, errClosing(p)
 	case p.State == Returned:
 		return nil, errors.New("its debit was returned, and a new price would charge it again: retry, waive or mark it paid")
-	case amount == nil && len(a.prorationsOf(p.Start, p.End)) > 0:
-		return nil, errors.New("a change was prorated for this period, and today's terms would count it twice: give the amount")
 	case base < 0 || base-discount+p.Adjustments > p.Currency.Maximum():
 		return nil, fmt.Errorf("%s is not an amount that Stripe takes", p.Currency.Format(base-discount))
+	case amount == nil && a.jumpsTo(p, base):
+		return nil, fmt.Errorf("today's terms come to %s, which is %d times the last price per day, or more: if that is meant, pass --amount %s",
+			p.Currency.Format(base-discount), a.visit.PriceJump, p.Currency.Decimal(base-discount))
 	case a.Hold == HoldRejected:
 		a.lift("the period was repriced", now)
+	}
+	if costsThat(p) {
+		a.reverseProrations(p, now) // any other price does this once it takes effect
 	}
 	a.replace(p, base, discount, now)
 	return p, nil
 }
 
+// jumpsTo reports whether the guard would hold p at another price. Until something has been paid,
+// the measure is p's present price.
+func (a *Account) jumpsTo(p *Period, base money.Minor) bool {
+	measure := *a
+	if a.LastBase == 0 {
+		measure.acceptPrice(p)
+	}
+	return measure.jumps(&Period{Start: p.Start, End: p.End, Base: base})
+}
+
 // Forgive closes a period as Waived or PaidElsewhere.
 func (a *Account) Forgive(on Date, as State, now time.Time) (*Period, error) {
+	if p, err := a.repeat(string(as), on, func(p *Period) bool { return p.State == as }, now); p != nil || err != nil {
+		return p, err
+	}
 	p, err := a.request(string(as), on, now)
 	if err != nil {
 		return nil, err
 	}
+	if p.Closing.Closed() && p.Closing != as {
+		return nil, errClosing(p)
+	}
 	a.closeAs(p, as, now)
 	return p, nil
+}
+
+func errClosing(p *Period) error {
+	return fmt.Errorf("the period from %s is already being closed as %s, which the next run finishes", p.Start, p.Closing)
 }
 
 // request finds the period that an operator means, and records what they asked for.
@@ -135,13 +171,29 @@ func (a *Account) Owed() []*Period {
 // Defer holds the account until an operator releases it.
 func (a *Account) Defer(reason string, now time.Time) { a.hold(HoldOperator, reason, now) }
 
-// Release ends a hold, and returns the periods that were held. They are opened past every guard, at the
+// ReleaseFrom ends the hold for one reason, which may be left out where there is only one.
+// Nothing is billed or skipped until the last has ended.
+func (a *Account) ReleaseFrom(reason HoldReason, skip bool, now time.Time) ([]*Period, error) {
+	switch reasons := a.HeldFor(); {
+	case reason != "" && !slices.Contains(reasons, reason):
+		return nil, fmt.Errorf("it has no %s hold", reason)
+	case len(reasons) <= 1:
+		return a.Release(skip, now)
+	case reason == "" || skip:
+		return nil, fmt.Errorf("it has %d holds (%s: %s): end them one at a time with --guard REASON, and give any --skip with the last",
+			len(reasons), a.Hold, a.HoldDetail)
+	}
+	a.liftOne(reason, releasedByOperator, now)
+	return nil, nil
+}
+
+// Release ends every hold, and returns the periods that were held. They are opened past every guard, at the
 // prices that the operator has been shown, for the next run to charge; or else skipped for good.
 func (a *Account) Release(skip bool, now time.Time) ([]*Period, error) {
 	if !a.Held() {
 		return nil, errors.New("it is not held")
 	}
-	a.lift("released by an operator", now)
+	a.lift(releasedByOperator, now)
 	held := a.collectable()
 	if skip {
 		for _, p := range held {
@@ -164,7 +216,10 @@ func (a *Account) Release(skip bool, now time.Time) ([]*Period, error) {
 	return a.collectable(), nil
 }
 
-const skippedOnRelease = "skipped on release of a hold"
+const (
+	releasedByOperator = "released by an operator"
+	skippedOnRelease   = "skipped on release of a hold"
+)
 
 // collectable is the periods that runs will go on trying to charge.
 func (a *Account) collectable() []*Period {

@@ -217,7 +217,9 @@ func TestRepriceDoesNotCountAProratedChangeTwice(t *testing.T) {
 	if err := d.Change(monthly(6000, "2027-04-01"), true, d.now); err != nil {
 		t.Fatal(err)
 	}
-	if p, err := d.Reprice(0, nil, d.now); err == nil {
+	if p, err := d.Reprice(0, nil, d.now); err != nil {
+		t.Fatal(err)
+	} else if p.Total != 6000 || d.Balance() != 0 {
 		t.Errorf("April costs %d, with %d more to come", p.Total, d.Balance())
 	}
 }

@@ -3,6 +3,8 @@ package billing
 import (
 	"fmt"
 	"math/big"
+	"slices"
+	"strings"
 	"time"
 
 	"biller/internal/money"
@@ -23,7 +25,9 @@ func (a *Account) prorate(changed *Terms, now time.Time) error {
 	}
 	difference := rate.Sub(rate, billed)
 	amount := roundHalfUp(difference.Mul(difference, big.NewRat(int64(end-today), 1)), a.Currency)
-	switch {
+	switch p := a.owed(today); {
+	case p != nil && p.Closing == Open && (p.NewBase != p.Base || p.NewDiscount != p.Discount):
+		return fmt.Errorf("the period from %s is being repriced: prorate once the next run has finished that", p.Start)
 	case amount != 0 && !a.hasNextPeriod():
 		return errNoNextPeriod
 	case amount > 0 && a.jumps(changed.wholePeriod(today)):
@@ -43,7 +47,7 @@ func (a *Account) billedFor(today Date) (start, end Date, rate *big.Rat) {
 		if today < p.Start || today >= p.End || p.Quantity == 0 {
 			continue
 		}
-		if p.State == Skipped || p.State == Voided || p.State == Waived || p.Closing == Waived {
+		if p.State.forgone() || p.Closing.forgone() {
 			return 0, 0, nil
 		}
 		rate = perDay(p.Base-p.Discount, p.Start, p.End)
@@ -60,15 +64,36 @@ func (a *Account) billedFor(today Date) (start, end Date, rate *big.Rat) {
 	return 0, 0, nil
 }
 
-// prorationsOf returns the prorations that were made during the days [start, end).
+// prorationsOf returns the prorations that were made during the days [start, end), and still stand.
 func (a *Account) prorationsOf(start, end Date) []*Adjustment {
 	var made []*Adjustment
 	for _, adjustment := range a.Adjustments {
-		if on := DateOf(adjustment.At, a.zone); adjustment.Kind == Proration && start <= on && on < end {
+		if on := DateOf(adjustment.At, a.zone); adjustment.Kind == Proration && start <= on && on < end && a.stands(adjustment) {
 			made = append(made, adjustment)
 		}
 	}
 	return made
+}
+
+// reverseProrations takes back what was worked out from a price that p will not be paid at.
+func (a *Account) reverseProrations(p *Period, now time.Time) {
+	for _, proration := range a.prorationsOf(p.Start, p.End) {
+		a.adjust(Proration, -proration.Amount, reversalOf(proration), now)
+	}
+}
+
+const reversalPrefix = "Reversal of adjustment "
+
+// reversalOf is the description that ties a reversal to its proration.
+func reversalOf(proration *Adjustment) string {
+	return fmt.Sprintf("%s%d: %s", reversalPrefix, proration.Number, proration.Description)
+}
+
+// stands reports whether a proration is neither a reversal nor reversed.
+func (a *Account) stands(proration *Adjustment) bool {
+	reversal := reversalOf(proration)
+	return !strings.HasPrefix(proration.Description, reversalPrefix) &&
+		!slices.ContainsFunc(a.Adjustments, func(other *Adjustment) bool { return other.Kind == Proration && other.Description == reversal })
 }
 
 // wholePeriod is the cycle that holds a day, at its undiscounted price.
@@ -97,3 +122,6 @@ func roundHalfUp(exact *big.Rat, c money.Currency) money.Minor {
 	}
 	return money.Minor(whole.Int64()) * c.Step()
 }
+
+// forgone reports whether a period in this state is closed with its price given up.
+func (s State) forgone() bool { return s == Waived || s == Skipped || s == Voided }
