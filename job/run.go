@@ -68,14 +68,18 @@ func (j *Job) runWithin(ctx context.Context, scope Scope, allowance *billing.All
 		return r.Summary, err
 	}
 	started := time.Now()
-	err = j.inSession(ctx, purpose{"run", scope.String(), stripeclient.Charge, r.Summary}, func(ctx context.Context, s *session) error {
-		r.session, r.RunID, r.AsOf, s.run.Observe = s, s.run.ID, s.asOf, r.count
+	p := purpose{command: "run", scope: scope.String(), access: stripeclient.Charge, summary: r.Summary}
+	p.started = func(s *session) { r.session, r.RunID, r.AsOf, s.run.Observe = s, s.run.ID, s.asOf, r.count }
+	err = j.inSession(ctx, p, func(ctx context.Context, s *session) error {
 		r.collecting = s.visit(billing.ToCollect)
 		r.collecting.Allowance = allowance
 		err := r.bill(ctx)
 		r.Requests, r.Seconds = s.stripe.Requests(), time.Since(started).Round(time.Millisecond).Seconds()
 		return r.conclude(err)
 	})
+	if r.Outcome = OutcomeOf(err); err != nil {
+		r.Error = err.Error()
+	}
 	return r.Summary, err
 }
 
@@ -117,7 +121,15 @@ func (j *Job) Check() error {
 }
 
 func (j *Job) checkClock() error {
-	if j.Stripe.Key.Live() && j.Ledger.Rehearsal {
+	if !j.Ledger.Rehearsal {
+		return nil
+	}
+	return CheckRehearsal(j.Stripe.Key)
+}
+
+// CheckRehearsal refuses a key that must not be used with a clock that is set.
+func CheckRehearsal(key stripeclient.Secret) error {
+	if key.Live() {
 		return billing.Refuse("--clock (BILLER_CLOCK) is for rehearsals, and STRIPE_API_KEY is a live key: one without _test_ counts as live")
 	}
 	return nil

@@ -53,7 +53,8 @@ type purpose struct {
 	command string
 	scope   string
 	access  stripeclient.Access
-	summary any // is recorded with the run, as JSON, once the work is over
+	summary any            // is recorded with the run, as JSON, once the work is over
+	started func(*session) // if set, is called once the run is recorded, even if its work cannot begin
 }
 
 // inSession checks that the key fits the ledger, and records work as a run.
@@ -111,6 +112,9 @@ func (s *session) record(ctx context.Context, p purpose, work func(context.Conte
 	}
 	s.log = s.Log.With("run", s.run.ID)
 	s.run.DailyCaps = s.DailyCaps
+	if p.started != nil {
+		p.started(s)
+	}
 	var endRecording func()
 	s.recording, endRecording = outlast(ctx, commitGrace)
 	defer endRecording()

@@ -5,6 +5,7 @@ import (
 
 	"biller/internal/billing"
 	"biller/internal/money"
+	"biller/ledger"
 )
 
 // Summary is what one run did.
@@ -13,6 +14,10 @@ type Summary struct {
 	AsOf     time.Time `json:"as_of,omitzero"`
 	Seconds  float64   `json:"seconds"`
 	Requests int64     `json:"requests"`
+
+	// The ledger has these beside the summary, and not in it.
+	Outcome ledger.Outcome `json:"outcome,omitempty"`
+	Error   string         `json:"error,omitempty"`
 
 	Planned  billing.Sum `json:"planned"`
 	Paid     billing.Sum `json:"paid"`

@@ -23,6 +23,7 @@ type app struct {
 	log      *slog.Logger
 	progress *progress
 	started  bool // the command line was understood
+	isDryRun bool // --dry-run was given
 	opened   []io.Closer
 	result   any // the last that was printed
 }
@@ -103,6 +104,7 @@ func (a *app) prepare(cmd *cobra.Command) error {
 	}
 	a.log = newLogger(a.stderr, a.logLevel)
 	a.progress = newProgress(a.stderr, a.log)
+	a.isDryRun, _ = cmd.Flags().GetBool("dry-run") // not every command has it
 	a.started = true
 	return nil
 }
@@ -138,7 +140,22 @@ func (a *app) ledgerOptions(u use) (ledger.Options, error) {
 	if a.databaseURL == "" {
 		return ledger.Options{}, billing.Refuse("set DATABASE_URL, or try `biller demo`, which needs no database")
 	}
+	if err := a.checkClock(); err != nil {
+		return ledger.Options{}, err
+	}
 	return ledger.Options{URL: a.databaseURL, Now: a.now, Rehearsal: a.clock != "", Author: a.author, Reason: a.reason, Patience: u.patience}, nil
+}
+
+// checkClock goes by the key, since a ledger does not know that it is live until its first run.
+func (a *app) checkClock() error {
+	if a.clock == "" || a.isDryRun {
+		return nil
+	}
+	key, err := a.readKey()
+	if err != nil || key == "" {
+		return err
+	}
+	return job.CheckRehearsal(key)
 }
 
 // connect is openLedger without a word to the database.
