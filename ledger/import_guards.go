@@ -73,15 +73,11 @@ func (im *staging) guardCancellation(s *stagedRow, was *billing.Terms) {
 func (im *staging) guardPast(s *stagedRow, known *knownTerms) {
 	first := s.FirstBilledDay()
 	switch {
-	case im.BillPast, s.CancelAt != 0 && s.CancelAt <= first:
+	case im.BillPast, !s.BillsPast(im.now):
 		return
 	case known == nil && s.Status != billing.Active: // the periods that begin before it is made active are skipped
 		return
 	case known != nil && (known.BilledThrough != 0 || first >= known.FirstBilledDay()):
-		return
-	}
-	zone, err := billing.Zone(s.Timezone)
-	if err != nil || first >= billing.DateOf(im.now, zone)-1 {
 		return
 	}
 	column := "start"

@@ -75,5 +75,9 @@ func (im *staging) count(ctx context.Context) error {
 	for _, g := range groups {
 		im.result.count(g.Added, g.Changes, g.Count)
 	}
-	return err
+	if err != nil || im.result.ChangedColumns["status"] == 0 {
+		return err
+	}
+	return im.tx.GetContext(ctx, &im.result.PausesEnded, `
+		SELECT count(*) FROM imported i JOIN subscriptions s USING (id) WHERE i.changes IS NOT NULL AND i.status = 'active' AND s.status = 'paused'`)
 }

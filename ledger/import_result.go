@@ -10,9 +10,10 @@ import (
 
 // ImportResult says what an import did, or would do.
 type ImportResult struct {
-	Added     int `json:"added"`
-	Changed   int `json:"changed"`
-	Unchanged int `json:"unchanged"`
+	Added       int `json:"added"`
+	Changed     int `json:"changed"`
+	Unchanged   int `json:"unchanged"`
+	PausesEnded int `json:"pauses_ended"` // paused subscriptions that it makes active
 
 	ChangedColumns map[string]int                     `json:"changed_columns"` // how many rows change each
 	FirstChanges   []ImportChange                     `json:"first_changes"`

@@ -359,12 +359,18 @@ DECLARE at timestamptz := biller_now(); author text := biller_author(); reason t
 BEGIN
   PERFORM require_timezones(ARRAY(SELECT DISTINCT timezone FROM added));
   -- Where midnight comes twice PostgreSQL takes the second, so the earlier of two readings is used.
-  INSERT INTO accounts (id, due_at, idle)
+  -- Where another system billed up to next_billing_date, its last cycle is what a price jump is measured from.
+  INSERT INTO accounts (id, due_at, idle, last_base_minor, last_days)
   SELECT id,
          CASE WHEN status <> 'canceled' AND (cancel_at IS NULL OR cancel_at > first)
               THEN least(first::timestamp AT TIME ZONE timezone, (first - interval '1 second') AT TIME ZONE timezone + interval '1 second') END,
-         CASE WHEN status <> 'active' THEN '{(,)}'::tstzmultirange END
-    FROM added, LATERAL (SELECT greatest(start, trial_end, next_billing_date)::date) AS billed (first);
+         CASE WHEN status <> 'active' THEN '{(,)}'::tstzmultirange END,
+         CASE WHEN migrated THEN amount * quantity * minor_units(currency) ELSE 0 END,
+         CASE WHEN migrated IS NOT TRUE THEN 0
+              WHEN "interval" = 'day' THEN interval_count
+              WHEN "interval" = 'week' THEN 7 * interval_count
+              ELSE first - (first - make_interval(months => interval_count * CASE "interval" WHEN 'year' THEN 12 ELSE 1 END))::date END
+    FROM added, LATERAL (SELECT greatest(start, trial_end, next_billing_date)::date, next_billing_date > greatest(start, trial_end)) AS billed (first, migrated);
   INSERT INTO events (type, at, subscription_id, customer, amount_minor, currency, author, reason)
   SELECT 'subscription.created', at, id, customer, amount * minor_units(currency), currency, author, reason FROM added;
   RETURN NULL;
@@ -412,6 +418,7 @@ BEGIN
   -- The new version takes the account from any run that is working on the old terms.
   EXECUTE $sql$
     UPDATE accounts a SET version = version + 1, claimed_by = NULL,
+      last_base_minor = CASE WHEN n.currency = o.currency THEN a.last_base_minor ELSE 0 END,
       due_at = CASE WHEN (o.customer, o.payment_method, o.start, o.trial_end, o.next_billing_date, o.timezone, o.cancel_at, o.status) IS DISTINCT FROM
                          (n.customer, n.payment_method, n.start, n.trial_end, n.next_billing_date, n.timezone, n.cancel_at, n.status)
                     THEN 'epoch' ELSE a.due_at END,
@@ -429,8 +436,18 @@ CREATE TRIGGER record_changed AFTER UPDATE ON subscriptions REFERENCING OLD TABL
   FOR EACH STATEMENT EXECUTE FUNCTION subscriptions_changed();
 
 CREATE FUNCTION subscription_deleted() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+DECLARE
+  first date := greatest(OLD.start, OLD.trial_end, OLD.next_billing_date);
+  yesterday date := (biller_now() AT TIME ZONE OLD.timezone)::date - 1;
 BEGIN
-  DELETE FROM accounts WHERE id = OLD.id AND billed_through IS NULL AND last_adjustment = 0;
+  -- The books also count the periods that have begun and that no run has opened, on the terms of their time.
+  DELETE FROM accounts WHERE id = OLD.id AND billed_through IS NULL AND last_adjustment = 0 AND hold IS NULL
+    AND (coalesce(idle, '{}') @> tstzrange(NULL, biller_now())
+      OR (first >= yesterday OR OLD.cancel_at <= first OR idle @> tstzrange(least(first::timestamp AT TIME ZONE OLD.timezone, biller_now()), biller_now()))
+        AND NOT EXISTS (
+          SELECT FROM events e, jsonb_each(e.changes) c
+           WHERE e.subscription_id = OLD.id AND CASE WHEN c.key IN ('start', 'trial_end', 'next_billing_date') THEN coalesce((c.value ->> 'from')::date, OLD.start)
+                                                     WHEN c.key = 'cancel_at' THEN first END < (e.at AT TIME ZONE OLD.timezone)::date - 1));
   IF NOT FOUND THEN
     RAISE restrict_violation USING CONSTRAINT = 'billed_subscription_is_kept',
       MESSAGE = format('subscription %L is in the books and cannot be deleted: set its status to canceled', OLD.id);

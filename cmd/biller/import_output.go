@@ -16,6 +16,9 @@ func printImport(p *page, r *importResult) {
 	} else {
 		p.linef("Added %s, changed %d and left %d unchanged.", plural(r.Added, "subscription"), r.Changed, r.Unchanged)
 	}
+	if r.PausesEnded > 0 {
+		p.linef("That ends %s: billing goes on at the next period.", plural(r.PausesEnded, "pause"))
+	}
 	printIgnored(p, r)
 	printChanges(p, r.ImportResult)
 	if !r.DryRun {

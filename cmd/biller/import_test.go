@@ -146,7 +146,7 @@ func TestImportUndoesNoCancellationUnasked(t *testing.T) {
 	w := billertest.New(t)
 	w.Subscribe("gone", "status=canceled")
 	w.Subscribe("leaving", "cancel_at=2027-05-01")
-	for _, row := range []string{"gone,active,", "gone,,", "gone,paused,", "leaving,active,", "leaving,active,2027-05-02"} {
+	for _, row := range []string{"gone,active,", "gone,paused,", "leaving,active,", "leaving,active,2027-05-02"} {
 		w.Exit(2, "import", importFile(t, "id,status,cancel_at", row)).Says("--undo-cancel")
 	}
 	w.OK("import", importFile(t, "id,amount", "gone,5", "leaving,5"))

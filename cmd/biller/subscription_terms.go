@@ -194,6 +194,9 @@ A new payment method is tried at the next run.`,
 			if err != nil {
 				return err
 			}
+			if terms.Interval != a.Interval && a.IntervalCount != 1 && !cmd.Flags().Changed("interval-count") {
+				return fmt.Errorf("it is billed every %d %ss, so another --interval needs its --interval-count", a.IntervalCount, a.Interval)
+			}
 			return a.Change(terms, prorate, now)
 		}),
 		say: func(r job.Result) string {

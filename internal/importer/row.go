@@ -27,7 +27,7 @@ type Row struct {
 var required = []column{colID, colCustomer, colAmount, colCurrency, colInterval, colStart}
 
 // Over lays the row over the subscription's current terms, which are nil for a new one. A column
-// that the file lacks is left alone, and a blank cell restores the default.
+// that the file lacks is left alone, and a blank cell restores the default, but for status.
 func (r *Row) Over(current *billing.Terms) (billing.Terms, []*Problem) {
 	terms := billing.DefaultTerms()
 	if current != nil {

@@ -27,7 +27,7 @@ var cycles = map[string]cycle{
 	"yearly": {billing.Year, 1}, "annual": {billing.Year, 1}, "annually": {billing.Year, 1},
 }
 
-var cyclePhrase = regexp.MustCompile(`(?i)^(?:every |per |each )?(?:([1-9]\d{0,3})[ -]?)?(\D+)$`)
+var cyclePhrase = regexp.MustCompile(`(?i)^(every |per |each )?(?:([1-9]\d{0,3})[ -]?)?(\D+)$`)
 
 // readInterval reads "month", "Quarterly" or "every 2 weeks". Where counted, the row has its own interval_count.
 func readInterval(text string, t *billing.Terms, counted bool) error {
@@ -37,6 +37,10 @@ func readInterval(text string, t *billing.Terms, counted bool) error {
 	}
 	if !ok {
 		return errors.New(`must be day, week, month or year, or such as "quarterly" or "every 2 weeks"`)
+	}
+	if c.count == 0 && !counted && c.unit != t.Interval && t.IntervalCount != 1 {
+		return fmt.Errorf(`is ambiguous, since the subscription is billed every %d %ss: write "every %s" or "every %d %ss", or add an interval_count`,
+			t.IntervalCount, t.Interval, c.unit, t.IntervalCount, c.unit)
 	}
 	t.Interval = c.unit
 	switch {
@@ -54,9 +58,11 @@ func parseCycle(text string) (cycle, bool) {
 	if parts == nil {
 		return cycle{}, false
 	}
-	c, ok := cycles[fold(parts[2])]
-	if n, err := strconv.Atoi(parts[1]); err == nil {
+	c, ok := cycles[fold(parts[3])]
+	if n, err := strconv.Atoi(parts[2]); err == nil {
 		c.count = n * cmp.Or(c.count, 1)
+	} else if parts[1] != "" {
+		c.count = cmp.Or(c.count, 1)
 	}
 	return c, ok
 }
@@ -65,8 +71,8 @@ func parseCycle(text string) (cycle, bool) {
 func readStatus(text string, t *billing.Terms) (billing.Status, error) {
 	switch fold(text) {
 	case "":
-		if text == "" {
-			return billing.Active, nil
+		if text == "" { // no word on it, which must not end a pause
+			return t.Status, nil
 		}
 	case "active":
 		return billing.Active, nil
