@@ -119,9 +119,12 @@ func loadDetails(tx *sqlx.Tx, accounts []*Account, historySince billing.Date) er
 		byID[p.SubscriptionID].Periods = append(byID[p.SubscriptionID].Periods, p)
 	}
 
+	// A proration may have to be reversed for as long as its period is owed, even once a later one has taken it.
 	adjustments, err := selectFor[billing.Adjustment](tx, idsOf(accounts, func(a *Account) bool { return a.LastAdjustment > 0 }), `
 		SELECT `+adjustmentColumns.selectFrom("adjustments", nil)+` FROM adjustments
-		WHERE subscription_id = ANY ($1) AND (applied_to IS NULL OR applied_to >= nullif($2, '')::date) ORDER BY number`, historySince.String())
+		WHERE subscription_id = ANY ($1) AND (applied_to IS NULL OR applied_to >= nullif($2, '')::date OR kind = 'proration' AND applied_to > (
+			SELECT min(period_start) FROM periods WHERE subscription_id = adjustments.subscription_id AND closed_at IS NULL))
+		ORDER BY number`, historySince.String())
 	for _, adjustment := range adjustments {
 		byID[adjustment.SubscriptionID].Adjustments = append(byID[adjustment.SubscriptionID].Adjustments, adjustment)
 	}

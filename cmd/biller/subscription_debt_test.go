@@ -83,6 +83,20 @@ func TestProrationEndsWithThePriceThatItCameFrom(t *testing.T) {
 	}
 }
 
+func TestRunThatFinishesAWaiverReversesAProrationThatWasAlreadyBilled(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "interval=week", "amount=70")
+	w.Sim.SetMethod("pm_a", stripesim.Method{DeclineCode: "insufficient_funds"})
+	runOn(w, "2027-03-01")
+	w.OK(sub("change a --amount 100 --prorate")...)
+	runOn(w, "2027-03-08")
+	w.Sim.SetMethod("pm_a", stripesim.Method{})
+	unheard(w, "waive a")
+	runOn(w, "2027-03-09", "2027-03-15")
+	w.WantPayments("a 2027-03-08 13000 usd", "a 2027-03-15 7000 usd")
+}
+
 func TestRepeatOfAnUnfinishedRequestLeavesTheNextPeriodAlone(t *testing.T) {
 	t.Parallel()
 	for command, state := range map[string]string{"waive a": "waived", "mark-paid a": "paid_elsewhere"} {
