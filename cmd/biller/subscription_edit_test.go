@@ -305,10 +305,11 @@ func TestWaiverBesideARunLeavesTheLastWordToStripe(t *testing.T) {
 	}
 }
 
-func TestWaiverFindsADebitThatTheLedgerHadNotHeardOf(t *testing.T) {
+func TestWaiverFindsADebitThatTheLedgerHadNotHeardOfAndStandsIfItFails(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)
 	w.Subscribe("a", "payment_method=pm_usBankAccount")
+	w.Subscribe("b", "payment_method=pm_usBankAccount_fail")
 	w.Sim.SetFault(func(r stripesim.Request) stripesim.Fault {
 		if r.Endpoint == stripesim.Confirm || r.Endpoint == stripesim.Read {
 			return stripesim.ExecuteThen(http.StatusServiceUnavailable)
@@ -318,6 +319,9 @@ func TestWaiverFindsADebitThatTheLedgerHadNotHeardOf(t *testing.T) {
 	w.Exit(1, "run", "--attempts=1")
 	w.Sim.SetFault(nil)
 	w.Exit(2, sub("waive a")...).Says("turned out to have a bank debit under way")
-	runOn(w, "2027-03-06")
-	w.WantSettled(1)
+	w.Exit(2, sub("waive b")...).Says("only if it fails")
+	w.Exec(`UPDATE subscriptions SET payment_method = 'pm_pays' WHERE id = 'b'`)
+	runOn(w, "2027-03-02", "2027-03-06", "2027-03-08")
+	w.WantPayments("a 2027-03-01 2999 usd")
+	w.WantStates("b", "waived")
 }

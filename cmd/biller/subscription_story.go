@@ -142,6 +142,8 @@ func (s *story) foretell(a *billing.Account, now time.Time) {
 // describeWait says what a period that is owed is waiting for, unless that is only its turn.
 func describeWait(p *billing.Period, now time.Time) string {
 	switch {
+	case p.Closing != "" && p.State == billing.Pending:
+		return "waits for the bank to settle its debit; what an operator asked for takes effect if that fails"
 	case p.Closing != "":
 		return "waits for Stripe to cancel " + p.IntentID
 	case p.NeedsAuthentication():

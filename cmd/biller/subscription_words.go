@@ -44,12 +44,12 @@ func describeDays(start, end billing.Date) string {
 func describePeriod(p billing.Period) string {
 	state := "is " + words(p.State)
 	switch {
+	case p.State == billing.Pending:
+		state = "has a bank debit under way, which cannot be called back"
 	case p.Closing == billing.Open:
 		state = "gets that price once Stripe has canceled " + p.IntentID
 	case p.Closing != "":
 		state = "is " + words(p.Closing) + " once Stripe has canceled " + p.IntentID
-	case p.State == billing.Pending:
-		state = "has a bank debit under way, which cannot be called back"
 	case p.State == billing.Paid && p.ChargeID != "":
 		state = "is paid by " + p.ChargeID
 	case !p.State.Closed():
@@ -60,7 +60,7 @@ func describePeriod(p billing.Period) string {
 
 func describeOvertaken(p billing.Period) string {
 	if p.State == billing.Pending {
-		return fmt.Sprintf("the period from %s turned out to have a bank debit under way (%s), which cannot be called back", p.Start, p.IntentID)
+		return fmt.Sprintf("the period from %s turned out to have a bank debit under way (%s), which cannot be called back: this takes effect only if it fails", p.Start, p.IntentID)
 	}
 	return fmt.Sprintf("the period from %s turned out to be paid already (%s, %s): refund it at Stripe if that is wanted", p.Start, p.Currency.Format(p.Total), p.ChargeID)
 }

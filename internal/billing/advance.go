@@ -56,7 +56,7 @@ func (a *Account) nextRead() Step {
 	}
 	for _, p := range a.Periods {
 		// A bank debit takes days, so it is not asked after on every visit.
-		if p.liveIntent() && !p.visit.fresh && (p.State != Pending || p.Closing != "" || a.due(a.LookAt)) {
+		if p.liveIntent() && !p.visit.fresh && (p.State != Pending || a.due(a.LookAt)) {
 			return Step{Request: Request{Verb: ReadIntent, IntentID: p.IntentID}, period: p}
 		}
 	}
@@ -81,7 +81,7 @@ func (a *Account) nextCancel(now time.Time) Step {
 		if p.liveIntent() && p.Customer != a.Customer && p.Closing == "" && p.State != Pending && !a.Held() {
 			a.replace(p, p.Base, p.Discount, now)
 		}
-		if p.Closing != "" {
+		if p.awaitsCancel() {
 			if !a.maySend(&p.visit) {
 				return Step{}
 			}

@@ -159,7 +159,11 @@ func (a *Account) pay(p *Period, in Intent, now time.Time) {
 }
 
 func (a *Account) pend(p *Period, in Intent, now time.Time) {
-	p.Closing, p.LastCharge = "", in.LatestCharge // a debit under way cannot be called back
+	// A debit cannot be called back. What an operator asked for stands in case it fails; a
+	// cancellation is read from the terms again then.
+	if p.LastCharge = in.LatestCharge; p.Closing == Voided {
+		p.Closing = ""
+	}
 	if p.State != Pending {
 		a.endUnpaid(p, now)
 		p.enter(Pending, now)

@@ -78,13 +78,15 @@ func (a *Account) void(now time.Time) {
 // HasIntentsToCancel reports whether closing or repricing a period waits on Stripe.
 func (a *Account) HasIntentsToCancel() bool {
 	return slices.ContainsFunc(a.Periods, func(p *Period) bool {
-		return p.liveIntent() && (p.Closing != "" || a.voids(p))
+		return p.liveIntent() && (p.awaitsCancel() || a.voids(p))
 	})
 }
 
 func (a *Account) voids(p *Period) bool {
 	return p.voidable() && (a.Status == Canceled || a.CancelAt != 0 && p.Start >= a.CancelAt)
 }
+
+func (p *Period) awaitsCancel() bool { return p.Closing != "" && p.State != Pending }
 
 func (p *Period) voidable() bool {
 	return !p.State.Closed() && p.State != Pending && !p.Closing.Closed()

@@ -34,7 +34,7 @@ func (a *Account) nextDue(head *Period) time.Time {
 
 // hasChores reports whether there is an intent to cancel or a period to void.
 func (a *Account) hasChores() bool {
-	return slices.ContainsFunc(a.Periods, func(p *Period) bool { return p.Closing != "" || a.voids(p) }) ||
+	return slices.ContainsFunc(a.Periods, func(p *Period) bool { return p.awaitsCancel() || a.voids(p) }) ||
 		slices.ContainsFunc(a.Strays, a.mustSettle)
 }
 
