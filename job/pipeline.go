@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	maxWindow = 1024 // accounts claimed at once, where Stripe sets no pace
+	maxWindow = 2048 // accounts claimed at once, where Stripe sets no pace
 	// linger is how long an answer may wait for others to share its commit.
 	linger = 50 * time.Millisecond
 )
