@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
@@ -26,41 +27,77 @@ func makePlan(tx *sqlx.Tx, ids []string, visit *billing.Visit, limit int) (*bill
 	if _, err := tx.Exec(`SELECT ` + byKey); err != nil {
 		return nil, err
 	}
-	plan := billing.NewPlan(visit.AsOf, limit)
-	add := func(clause string, args ...any) (last position, n int, err error) {
-		accounts, err := loadAccounts(tx, noHistory, clause, args...)
-		for _, a := range accounts {
-			last = position{a.Troubled, a.DueAt, a.ID}
-			a.Begin(visit)
-			plan.Add(&a.Account)
-		}
-		return last, len(accounts), err
-	}
-
-	for page := range slices.Chunk(ids, pageSize) {
-		if _, _, err := add(`WHERE a.id = ANY ($1) ORDER BY a.troubled, a.due_at, a.id`, pq.StringArray(page)); err != nil {
-			return nil, err
-		}
-	}
+	p := &planner{tx: tx, visit: visit, plan: billing.NewPlan(visit.AsOf, limit)}
+	var err error
 	if ids != nil {
-		return plan, nil
+		err = p.addNamed(ids)
+	} else if err = p.addDue(); err == nil && visit.Purpose != billing.ToCollect {
+		err = p.addHeld() // of interest to a reader, and not to a run
 	}
-	for q := Due(visit.AsOf); !q.Empty() && !plan.Full(); {
-		last, n, err := add(`WHERE `+nextDue+` ORDER BY a.due_at, a.id LIMIT $5`, q.args(pageSize)...)
+	p.wait()
+	return p.plan, err
+}
+
+// planner adds up one page of accounts while the database fetches the next.
+type planner struct {
+	tx      *sqlx.Tx
+	visit   *billing.Visit
+	plan    *billing.Plan
+	adding  sync.WaitGroup
+	failure any // a panic, to be raised where the caller can recover from it
+	full    bool
+}
+
+func (p *planner) add(clause string, args ...any) (last position, n int, err error) {
+	accounts, err := loadAccounts(p.tx, noHistory, clause, args...)
+	if n = len(accounts); n > 0 {
+		a := accounts[n-1]
+		last = position{a.Troubled, a.DueAt, a.ID}
+	}
+	p.wait()
+	p.adding.Go(func() {
+		defer func() { p.failure = recover() }()
+		for _, a := range accounts {
+			a.Begin(p.visit)
+			p.plan.Add(&a.Account)
+		}
+	})
+	return last, n, err
+}
+
+func (p *planner) wait() {
+	if p.adding.Wait(); p.failure != nil {
+		panic(p.failure)
+	}
+	p.full = p.plan.Full()
+}
+
+func (p *planner) addNamed(ids []string) error {
+	for page := range slices.Chunk(ids, pageSize) {
+		if _, _, err := p.add(`WHERE a.id = ANY ($1) ORDER BY a.troubled, a.due_at, a.id`, pq.StringArray(page)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *planner) addDue() error {
+	for q := Due(p.visit.AsOf); !q.Empty() && !p.full; {
+		last, n, err := p.add(`WHERE `+nextDue+` ORDER BY a.due_at, a.id LIMIT $5`, q.args(pageSize)...)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		q.moveTo(last, n < pageSize)
 	}
-	if visit.Purpose == billing.ToCollect {
-		return plan, nil // what is held already is of interest to a reader, not to a run
-	}
-	for after, n := "", pageSize; n == pageSize; {
-		last, count, err := add(`WHERE a.hold IS NOT NULL AND (a.due_at IS NULL OR a.due_at > $1) AND a.id > $2 ORDER BY a.id LIMIT $3`, visit.AsOf, after, pageSize)
-		if err != nil {
-			return nil, err
+	return nil
+}
+
+func (p *planner) addHeld() error {
+	for after := ""; ; {
+		last, n, err := p.add(`WHERE a.hold IS NOT NULL AND (a.due_at IS NULL OR a.due_at > $1) AND a.id > $2 ORDER BY a.id LIMIT $3`, p.visit.AsOf, after, pageSize)
+		if err != nil || n < pageSize {
+			return err
 		}
-		after, n = last.ID, count
+		after = last.ID
 	}
-	return plan, nil
 }

@@ -106,9 +106,10 @@ func (r *Run) Unclaimed(ctx context.Context, ids []string) ([]string, error) {
 // outcome that is unknown, a loose stray, or a debt from before the ledger began to look.
 func (r *Run) Doubtful(ctx context.Context, lookedSince time.Time, after string, n int) ([]string, error) {
 	return r.selectIDs(ctx, `
+		(SELECT DISTINCT subscription_id FROM periods WHERE closed_at IS NULL AND subscription_id > $1 AND state = 'unknown' ORDER BY 1 LIMIT $3)
+		UNION
 		(SELECT DISTINCT subscription_id FROM periods p WHERE closed_at IS NULL AND subscription_id > $1
-			AND (state = 'unknown' OR creates = 0 AND period_start < $2 AND (SELECT NOT searched FROM accounts WHERE id = p.subscription_id))
-			ORDER BY 1 LIMIT $3)
+			AND creates = 0 AND period_start < $2 AND (SELECT NOT searched FROM accounts WHERE id = p.subscription_id) ORDER BY 1 LIMIT $3)
 		UNION
 		(SELECT DISTINCT subscription_id FROM strays WHERE fate = 'loose' AND subscription_id > $1
 			AND EXISTS (SELECT FROM accounts WHERE id = subscription_id) ORDER BY 1 LIMIT $3)

@@ -237,7 +237,8 @@ CREATE TABLE periods (
   CONSTRAINT dunning_follows_a_decline CHECK (state NOT IN ('dunning', 'unpaid') OR first_declined_at IS NOT NULL)
 );
 CREATE UNIQUE INDEX charge_pays_one_period ON periods (charge_id) WHERE charge_id IS NOT NULL;
-CREATE INDEX periods_owed ON periods (subscription_id) WHERE closed_at IS NULL;
+-- With state and creates, a run finds the few that are in doubt without reading the many in dunning.
+CREATE INDEX periods_owed ON periods (subscription_id, state, creates) WHERE closed_at IS NULL;
 CREATE INDEX periods_by_start ON periods USING brin (period_start) WITH (autosummarize = on);
 
 -- An exclusion constraint would say this more plainly, at the price of an extension and a GiST
