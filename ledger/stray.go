@@ -79,14 +79,6 @@ func (r *Run) TidyStrays(ctx context.Context) error {
 	})
 }
 
-// Orphans counts the confirmed intents of ours whose subscription the ledger does not have.
-func (l *Ledger) Orphans(ctx context.Context) (n int, err error) {
-	err = l.read(ctx, func(tx *sqlx.Tx) error {
-		return tx.Get(&n, `SELECT count(*) FROM strays WHERE fate = 'loose' AND confirmed AND NOT EXISTS (SELECT FROM accounts WHERE id = subscription_id)`)
-	})
-	return n, err
-}
-
 func haltForLostRows(tx *sqlx.Tx, intent string) (Halt, error) {
 	return halt(tx, ByLostRows, "Stripe has payments of ours that this ledger never recorded, "+intent+" among them, so it has lost rows "+
 		"(a restore, a replica that was behind, or a new database). They are adopted and will not be charged again. "+

@@ -8,7 +8,6 @@ import (
 )
 
 type accountJSON struct {
-	lean
 	ID string `json:"id"`
 }
 
@@ -28,7 +27,6 @@ func (c *Client) Account(ctx context.Context, now time.Time) (id string, at time
 }
 
 type customerJSON struct {
-	lean
 	ID              string `json:"id"`
 	Deleted         bool   `json:"deleted"`
 	DefaultSource   string `json:"default_source"`

@@ -16,7 +16,6 @@ var (
 )
 
 type chargeJSON struct {
-	lean
 	ID          string         `json:"id"`
 	Created     int64          `json:"created"`
 	Amount      money.Minor    `json:"amount"`

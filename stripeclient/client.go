@@ -92,14 +92,8 @@ type call struct {
 // reply is a struct with just the fields that biller reads. Decoding stripe-go's own would cost
 // several times as much, and would hold the intent's client secret.
 type reply interface {
-	stripe.LastResponseSetter
 	valid() bool
 }
-
-// lean makes a struct a stripe.LastResponseSetter.
-type lean struct{}
-
-func (lean) SetLastResponse(*stripe.APIResponse) {}
 
 // do makes the call, with retries. It returns nil, the *Failure of the last try, or an error that must stop the run.
 func (c *Client) do(ctx context.Context, call *call) error {

@@ -13,7 +13,6 @@ import (
 )
 
 type intentJSON struct {
-	lean
 	ID                 string               `json:"id"`
 	Status             billing.IntentStatus `json:"status"`
 	Amount             money.Minor          `json:"amount"`

@@ -40,7 +40,6 @@ type listParams struct {
 }
 
 type pageJSON[T listed] struct {
-	lean
 	Data    []T   `json:"data"`
 	HasMore *bool `json:"has_more"`
 }

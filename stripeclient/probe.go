@@ -54,7 +54,6 @@ type ProbeReply struct {
 }
 
 type anyObject struct {
-	lean
 	Object string `json:"object"`
 }
 
@@ -79,7 +78,6 @@ func (c *Client) Probe(ctx context.Context, p Probe, key keys.Key) ProbeReply {
 }
 
 type methodJSON struct {
-	lean
 	ID       string `json:"id"`
 	Customer string `json:"customer"`
 }
