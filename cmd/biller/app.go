@@ -59,7 +59,7 @@ func (a *app) dispatch(ctx context.Context, args []string) error {
 		Short: "Charge each due period of each subscription once, through Stripe",
 		Long: `biller charges each due period of each subscription once, through Stripe, and keeps books that prove it.
 
-Every flag is also an environment variable: --daily-cap is BILLER_DAILY_CAP. The key is only ever
+Every setting is a flag and an environment variable: --daily-cap is BILLER_DAILY_CAP. The key is only ever
 read from STRIPE_API_KEY or STRIPE_API_KEY_FILE.
 
 Exit codes: 0 done; 1 unfinished, and safe to run again; 2 wrong usage, settings or input; 3 a person is needed.`,
