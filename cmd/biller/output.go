@@ -103,6 +103,22 @@ func (t *trimmer) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
+// countLine is a line of a summary.
+type countLine struct {
+	name    string
+	n       int
+	meaning string
+}
+
+// counts writes the lines that are not zero.
+func (p *page) counts(lines []countLine) {
+	for _, line := range lines {
+		if line.n > 0 {
+			p.row("  "+line.name, strconv.Itoa(line.n), line.meaning)
+		}
+	}
+}
+
 // printable spells out what a terminal would act on rather than show.
 func printable(text string) string {
 	var b strings.Builder

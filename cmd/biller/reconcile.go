@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"strconv"
 	"strings"
 	"time"
 
@@ -74,21 +73,13 @@ func printReconciled(p *page, r *job.Reconciled, zone *time.Location) {
 	const layout = "2006-01-02 15:04"
 	p.linef("Reconciled from %s to %s (%s): %s and %s, in %s.", r.From.In(zone).Format(layout), r.Through.In(zone).Format(layout), zone,
 		plural(int(r.Charges), "charge"), plural(int(r.Movements), "balance transaction"), plural(int(r.Requests), "request"))
-	for _, line := range []struct {
-		name    string
-		n       int
-		meaning string
-	}{
+	p.counts([]countLine{
 		{"settled", r.Settled, "payments whose outcome the ledger has now learned"},
 		{"adopted", r.Adopted, "found at Stripe, and not in the ledger until now"},
 		{"returned", r.Returned, "taken back by the bank, and owed again"},
 		{"opened", r.Opened, "new exceptions"},
 		{"closed", r.Closed, "exceptions whose cause is gone"},
-	} {
-		if line.n > 0 {
-			p.row("  "+line.name, strconv.Itoa(line.n), line.meaning)
-		}
-	}
+	})
 	if err := r.Halt.Err(); err != nil {
 		p.linef("Note that %s.", err)
 	}

@@ -89,11 +89,7 @@ func printSummary(p *page, s *job.Summary) {
 			p.row("  "+line.name, strconv.Itoa(line.sum.Periods), line.sum.Amounts.String())
 		}
 	}
-	for _, line := range []struct {
-		name    string
-		n       int
-		meaning string
-	}{
+	p.counts([]countLine{
 		{"unpaid", s.Unpaid, "past their last retry"},
 		{"skipped", s.Skipped, "began while paused, canceled or unpaid"},
 		{"carried", s.Carried, "too small to charge, and added to the next period"},
@@ -104,9 +100,5 @@ func printSummary(p *page, s *job.Summary) {
 		{"capped", s.Capped, "wait for room under the daily cap"},
 		{"deferred", s.Deferred, "not in this run's plan, and left for the next"},
 		{"unfinished", s.Unfinished, "left for the next run"},
-	} {
-		if line.n > 0 {
-			p.row("  "+line.name, strconv.Itoa(line.n), line.meaning)
-		}
-	}
+	})
 }
