@@ -19,7 +19,7 @@ func runOnEach(w *billertest.World, days ...string) {
 	}
 }
 
-func TestAnotherSystemsExportIsBilledAsThatSystemWouldWithNoFlag(t *testing.T) {
+func TestAnotherSystemsExportIsBilledAsThatSystemWouldWithNoMap(t *testing.T) {
 	t.Parallel()
 	for system, payments := range map[string][]string{
 		"Stripe": {
@@ -36,8 +36,8 @@ func TestAnotherSystemsExportIsBilledAsThatSystemWouldWithNoFlag(t *testing.T) {
 			t.Parallel()
 			w := billertest.New(t)
 			file := sampleFile(strings.ToLower(system) + ".csv")
-			w.OK("import", file).Says("Read as an export of " + system)
-			w.OK("import", file).Says("Added 0 subscriptions, changed 0")
+			w.OK("import", file, "--amount-is", "unit").Says("Read as an export of " + system)
+			w.OK("import", file, "--amount-is", "unit").Says("Added 0 subscriptions, changed 0")
 			runOnEach(w, "2027-03-01", "2027-03-15", "2027-04-15")
 			w.WantPayments(payments...)
 		})

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"biller/internal/money"
 	"biller/internal/pricing"
 )
 
@@ -24,6 +23,7 @@ type export struct {
 
 	inUTC      bool   // its times have no offset
 	omitsCount bool   // it has an interval and no count
+	mayBeTotal bool   // its amount may be the price of one unit or of all
 	openUnits  string // the header of a price that may be in major or in minor units
 	total      string // the extra that holds the price of all units
 
@@ -103,37 +103,4 @@ func (r *Row) settleRenewal(t *pricing.Terms) *Problem {
 		t.CancelAt = 0
 	}
 	return nil
-}
-
-// checkTotal refuses a row whose export gives a total other than amount × quantity, as it does for tiered prices
-// and add-ons. The terms are valid.
-func (r *Row) checkTotal(t *pricing.Terms) *Problem {
-	export := r.file.layout.names.export
-	if export == nil || export.total == "" || t.Status == pricing.Canceled {
-		return nil
-	}
-	price := r.fields[colAmount]
-	read := r.file.readAmount
-	if r.fields[colAmountMinor] != nil {
-		price = r.fields[colAmountMinor]
-		read = r.file.readMinor
-	}
-	if price != nil && price.key == export.total && t.Quantity != 1 {
-		return r.problem(colQuantity, fmt.Sprintf("would multiply %s by %d, though that is a total: "+
-			"give the row a quantity of 1", price.header, t.Quantity))
-	}
-	stated := r.extra(export.total)
-	if isNull(colAmount, stated.text) {
-		return nil
-	}
-	total, err := read(stated.cell, t.Currency)
-	if err != nil {
-		return r.refuse(stated, err.Error())
-	}
-	if total == t.Amount*money.Minor(t.Quantity) {
-		return nil
-	}
-	return r.refuse(stated, fmt.Sprintf("is not the %d × %s that would be charged: "+
-		"put the total in %s with a quantity of 1 or, if the total is wrong, pass --ignore %s",
-		t.Quantity, t.Currency.Decimal(t.Amount), r.file.Header("amount"), shellWord(stated.field.header)))
 }

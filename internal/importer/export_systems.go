@@ -11,6 +11,7 @@ var stripe = export{
 	extras:     []string{"cancelatperiodend"},
 	redundant:  []string{"inclusivetaxrate", "taxlocationrecognized"},
 	omitsCount: true,
+	mayBeTotal: true,
 	adapt:      adaptStripe,
 }
 

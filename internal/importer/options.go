@@ -14,6 +14,7 @@ type Options struct {
 	DateOrder   DateOrder
 	DecimalMark DecimalMark
 	Timestamps  Timestamps
+	AmountIs    AmountIs
 }
 
 // The names of each choice, in the order of its bits.
@@ -21,6 +22,7 @@ var (
 	orderNames     = []string{"dmy", "mdy", "ymd"}
 	markNames      = []string{"point", "comma"}
 	timestampNames = []string{"instant", "date"}
+	amountNames    = []string{"unit", "total"}
 )
 
 func choose[T ~uint8](choice *T, names []string, name string) error {
@@ -64,3 +66,11 @@ func (t *Timestamps) Set(name string) error { return choose(t, timestampNames, n
 func (t *Timestamps) Type() string { return strings.Join(timestampNames, "|") }
 
 func (t *Timestamps) String() string { return chosen(*t, timestampNames) }
+
+// Set implements pflag.Value.
+func (a *AmountIs) Set(name string) error { return choose(a, amountNames, name) }
+
+// Type implements pflag.Value.
+func (a *AmountIs) Type() string { return strings.Join(amountNames, "|") }
+
+func (a *AmountIs) String() string { return chosen(*a, amountNames) }

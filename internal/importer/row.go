@@ -72,6 +72,9 @@ func (r *Row) Over(current *pricing.Terms) (pricing.Terms, []*Problem) {
 	if bad, ok := errors.AsType[*pricing.FieldError](terms.Validate()); ok {
 		return terms, []*Problem{r.problem(columnNamed(bad.Column), bad.Problem)}
 	}
+	if problem := r.settleUnitPrice(&terms); problem != nil {
+		return terms, []*Problem{problem}
+	}
 	if problem := cmp.Or(r.checkPeriod(&terms), r.checkTotal(&terms)); problem != nil {
 		return terms, []*Problem{problem}
 	}
