@@ -36,8 +36,8 @@ func TestAnotherSystemsExportIsBilledAsThatSystemWouldWithNoMap(t *testing.T) {
 			t.Parallel()
 			w := billertest.New(t)
 			file := sampleFile(strings.ToLower(system) + ".csv")
-			w.OK("import", file, "--amount-is", "unit").Says("Read as an export of " + system)
-			w.OK("import", file, "--amount-is", "unit").Says("Added 0 subscriptions, changed 0")
+			w.OK("import", file, "--amount-is", "unit", final).Says("Read as an export of " + system)
+			w.OK("import", file, "--amount-is", "unit", final).Says("Added 0 subscriptions, changed 0")
 			runOnEach(w, "2027-03-01", "2027-03-15", "2027-04-15")
 			w.WantPayments(payments...)
 		})
@@ -56,7 +56,7 @@ func TestASixMonthPlanThatSaysMonthIsNotBilledMonthly(t *testing.T) {
 	w.OK("run")
 	w.WantPayments()
 
-	w.OK("import", importFile(t, header+",interval_count", row+",6"))
+	w.OK("import", importFile(t, header+",interval_count", row+",6"), final)
 	runOnEach(w, "2027-03-02", "2027-04-02", "2027-09-02")
 	w.WantPayments("a 2027-03-01 12000 usd", "a 2027-09-01 12000 usd")
 }

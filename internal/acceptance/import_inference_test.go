@@ -8,6 +8,8 @@ import (
 	"biller/internal/billertest"
 )
 
+const final = "--terms-final"
+
 const chargebeeHeader = "subscriptions.id,subscriptions.plan_id,subscriptions.plan_quantity," +
 	"subscriptions.plan_unit_price,subscriptions.currency_code,subscriptions.status,subscriptions.trial_end," +
 	"subscriptions.current_term_start,subscriptions.current_term_end,subscriptions.started_at,customers.id"
@@ -18,9 +20,9 @@ func TestImportTakesNoIntervalFromAFirstTerm(t *testing.T) {
 	const renewed = "b,annual,1,1200.00,USD,Active,,2026-06-20,2027-06-20,2025-06-20,cus_b"
 	const cutShort = "c,annual,1,1200.00,USD,Cancelled,,2026-06-20,2026-07-20,2025-06-20,cus_c"
 	w := billertest.New(t)
-	w.Exit(2, "import", importFile(t, chargebeeHeader, row, cutShort)).Says("first period", "add an interval column")
-	w.OK("import", importFile(t, chargebeeHeader+",interval", row+",yearly"), "--dry-run")
-	w.OK("import", importFile(t, chargebeeHeader, row, renewed, cutShort))
+	w.Exit(2, "import", final, importFile(t, chargebeeHeader, row, cutShort)).Says("first period", "add an interval column")
+	w.OK("import", final, importFile(t, chargebeeHeader+",interval", row+",yearly"), "--dry-run")
+	w.OK("import", final, importFile(t, chargebeeHeader, row, renewed, cutShort))
 	runOnEach(w, "2027-03-15", "2027-04-15")
 	w.WantPayments("a 2027-03-14 120000 usd")
 }
@@ -29,10 +31,10 @@ func TestImportInfersTheIntervalAgainForAnotherPlan(t *testing.T) {
 	t.Parallel()
 	const trial = ",USD,In Trial,2027-03-10,,,2027-02-24,cus_a"
 	w := billertest.New(t)
-	w.OK("import", importFile(t, chargebeeHeader, "a,monthly,1,10.00"+trial,
+	w.OK("import", final, importFile(t, chargebeeHeader, "a,monthly,1,10.00"+trial,
 		"m,monthly,1,10.00,USD,Active,,2027-02-20,2027-03-20,2026-06-20,cus_m"))
-	w.Exit(2, "import", importFile(t, chargebeeHeader, "a,yearly,1,99.00"+trial)).Says("add an interval column")
-	w.OK("import", importFile(t, chargebeeHeader, "a,yearly,1,99.00"+trial,
+	w.Exit(2, "import", final, importFile(t, chargebeeHeader, "a,yearly,1,99.00"+trial)).Says("add an interval column")
+	w.OK("import", final, importFile(t, chargebeeHeader, "a,yearly,1,99.00"+trial,
 		"y,yearly,1,99.00,USD,Active,,2026-06-20,2027-06-20,2025-06-20,cus_y"))
 	runOnEach(w, "2027-03-15", "2027-04-15")
 	w.WantPayments("a 2027-03-10 9900 usd", "m 2027-03-20 1000 usd")
@@ -42,9 +44,9 @@ func TestImportRevivesNoSubscriptionOnAPlaceholderInterval(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)
 	file := func(row string) string { return importFile(t, chargebeeHeader, "a,old,1,15.00,USD,"+row+",cus_a") }
-	w.OK("import", file("Cancelled,,,,2026-06-14"))
-	w.Exit(2, "import", file("Active,,,2027-03-14,2026-06-14"), "--undo-cancel").Says("add an interval column")
-	w.OK("import", file("Active,,2027-02-14,2027-03-14,2026-06-14"), "--undo-cancel")
+	w.OK("import", final, file("Cancelled,,,,2026-06-14"))
+	w.Exit(2, "import", final, file("Active,,,2027-03-14,2026-06-14"), "--undo-cancel").Says("add an interval column")
+	w.OK("import", final, file("Active,,2027-02-14,2027-03-14,2026-06-14"), "--undo-cancel")
 	runOnEach(w, "2027-03-15", "2027-04-15")
 	w.WantPayments("a 2027-03-14 1500 usd", "a 2027-04-14 1500 usd")
 }
@@ -58,11 +60,11 @@ func TestImportRefusesATotalThatIsNotPriceTimesQuantity(t *testing.T) {
 	}
 	w := billertest.New(t)
 	tiered := file("10,10.00", "80.00")
-	w.Exit(2, "import", tiered).Says("is not the 10 × 10.00", "put the total in "+price, "--ignore '"+total+"'")
-	w.Exit(2, "import", tiered, "--map", total+"=amount", "--ignore", price).Says("would multiply")
-	w.OK("import", tiered, "--ignore", total, "--dry-run")
-	w.OK("import", file("10,1000", "10000"), "--map", price+"=amount_minor", "--dry-run")
-	w.OK("import", file("1,80.00", "80.00"))
+	w.Exit(2, "import", final, tiered).Says("is not the 10 × 10.00", "put the total in "+price, "--ignore '"+total+"'")
+	w.Exit(2, "import", final, tiered, "--map", total+"=amount", "--ignore", price).Says("would multiply")
+	w.OK("import", final, tiered, "--ignore", total, "--dry-run")
+	w.OK("import", final, file("10,1000", "10000"), "--map", price+"=amount_minor", "--dry-run")
+	w.OK("import", final, file("1,80.00", "80.00"))
 	runOnEach(w, "2027-03-15")
 	w.WantPayments("a 2027-03-14 8000 usd")
 }
@@ -90,13 +92,13 @@ func TestImportTakesBackACancellationAtThePeriodsEndWhenAsked(t *testing.T) {
 			row := fmt.Sprintf(c.row, c.staying)
 			staying := importFile(t, c.header, row)
 			renewed := strings.NewReplacer("2027-03-14", "2027-04-14", "2027-02-14", "2027-03-14").Replace(row)
-			w.OK("import", importFile(t, c.header, fmt.Sprintf(c.row, c.leaving)))
-			w.Exit(2, "import", staying).Says("--undo-cancel")
-			w.Exit(2, "import", importFile(t, c.header, renewed)).Says("--undo-cancel")
-			w.OK("import", staying, "--undo-cancel").Says("changed 1")
+			w.OK("import", final, importFile(t, c.header, fmt.Sprintf(c.row, c.leaving)))
+			w.Exit(2, "import", final, staying).Says("--undo-cancel")
+			w.Exit(2, "import", final, importFile(t, c.header, renewed)).Says("--undo-cancel")
+			w.OK("import", final, staying, "--undo-cancel").Says("changed 1")
 
-			w.OK("import", importFile(t, "id,cancel_at", "a,2027-05-14"))
-			w.OK("import", staying, "--undo-cancel").Says("left 1 unchanged")
+			w.OK("import", final, importFile(t, "id,cancel_at", "a,2027-05-14"))
+			w.OK("import", final, staying, "--undo-cancel").Says("left 1 unchanged")
 			runOnEach(w, "2027-03-15", "2027-04-15", "2027-05-15")
 			w.WantPayments("a 2027-03-14 1000 usd", "a 2027-04-14 1000 usd")
 		})

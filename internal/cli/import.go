@@ -28,7 +28,6 @@ type importResult struct {
 	*ledger.ImportResult
 	DryRun   bool               `json:"dry_run"`
 	Export   string             `json:"export,omitempty"`
-	Omits    string             `json:"export_omits,omitempty"`
 	Ignored  []string           `json:"ignored_columns"`
 	Problems []importer.Problem `json:"problems"`
 }
@@ -44,8 +43,9 @@ A new subscription needs id, customer, amount (or amount_minor), currency, inter
 payment_method, interval_count, trial_end, next_billing_date, anchor, timezone, quantity, discount_percent,
 discount_until, cancel_at, status, plan and mandate. An update needs only id and the columns to change.
 
-The exports of Stripe, WooCommerce Subscriptions, Chargebee and Recurly are known by their headers. Any other column
-that may bear on a charge is refused until --map reads it or --ignore passes over it.
+The exports of Stripe, WooCommerce Subscriptions, Chargebee and Recurly are known by their headers. One that cannot
+show all that a customer pays is refused until --terms-final. Any other column that may bear on a charge is refused
+until --map reads it or --ignore passes over it.
 
 When moving from another system, stop that one first, and give the first unpaid day as next_billing_date.`,
 		Example: `  biller import subscriptions.xlsx --dry-run
@@ -73,6 +73,12 @@ When moving from another system, stop that one first, and give the first unpaid 
 		"allow-lookalikes",
 		false,
 		"take a new id with the customer, price and start of a subscription that the file leaves out",
+	)
+	f.BoolVar(
+		&o.reading.TermsFinal,
+		"terms-final",
+		false,
+		"bill an export's rows as written: the coupons, tax and pauses that it leaves out have been worked in",
 	)
 	f.StringArrayVar(&o.reading.Map, "map", nil, "read a header as a column: `HEADER=COLUMN`; may be repeated")
 	f.StringArrayVar(&o.reading.Ignore, "ignore", nil, "leave the column with this `HEADER` unread; may be repeated")
@@ -130,7 +136,7 @@ func (a *app) importInto(
 		result.Problems, err = listProblems(ctx, file, refused)
 	}
 	result.Ignored = file.Ignored()
-	result.Export, result.Omits = file.Export()
+	result.Export = file.Export()
 	return result, err
 }
 

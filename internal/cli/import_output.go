@@ -40,7 +40,7 @@ func printImport(p *page, r *importResult) {
 
 func printReading(p *page, r *importResult) {
 	if r.Export != "" {
-		p.linef("Read as an export of %s, which does not show %s.", r.Export, r.Omits)
+		p.linef("Read as an export of %s.", r.Export)
 	}
 	if len(r.Ignored) > 0 {
 		p.linef("Ignored columns: %s. --map HEADER=COLUMN reads one.", strings.Join(r.Ignored, ", "))

@@ -13,7 +13,9 @@ import (
 type export struct {
 	system    string
 	signature []string // the headers by which it is recognised
-	omits     string   // what bears on a charge, and is not in the file
+
+	omits    string   // what bears on a charge and is never in the file
+	optional []string // the headers, as written, that bear on a charge and that an export may be made without
 
 	prefix    string // that its headers have, and that the lists below leave out
 	columns   map[string]column
@@ -26,6 +28,7 @@ type export struct {
 	mayBeTotal bool   // its amount may be the price of one unit or of all
 	openUnits  string // the header of a price that may be in major or in minor units
 	total      string // the extra that holds the price of all units
+	monthly    string // the extra that holds what a month brings in, after coupons and with add-ons
 
 	// adapt puts what the extras say into biller's columns.
 	adapt func(*Row) *Problem
@@ -39,6 +42,24 @@ func recognise(folded []string) *export {
 		}
 	}
 	return nil
+}
+
+// refuseOmissions asks the operator to vouch for what the export cannot show. It is nil if there is no such thing.
+func (n names) refuseOmissions() *Problem {
+	e := n.export
+	if e == nil || e.omits == "" || n.termsFinal {
+		return nil
+	}
+	reason := fmt.Sprintf("an export of %s does not show %s, so a row may not say what its customer pays.\n",
+		e.system, e.omits)
+	isPresent := func(header string) bool { return n.present[fold(header)] }
+	missing := slices.DeleteFunc(slices.Clone(e.optional), isPresent)
+	if len(missing) > 0 {
+		reason += fmt.Sprintf("This one also lacks %s: export it again with all columns.\n",
+			strings.Join(missing, ", "))
+	}
+	return problemf(0, "%sLook those up in %s, and work them into the rows' price, discount_percent, status and "+
+		"cancel_at. To say that the rows are final, and bill them as written, add:\n  --terms-final", reason, e.system)
 }
 
 // extra is a cell that an export's own rules read.

@@ -6,8 +6,11 @@ import "strings"
 var stripe = export{
 	system:    "Stripe",
 	signature: []string{"id", "customerid", "currentperiodendutc"},
-	omits: "schedules, paused collection or a subscription's own payment method, " +
-		"nor coupons, tax or cancellations unless their columns were chosen",
+	omits:     "schedules, paused collection or a subscription's own payment method",
+	optional: []string{
+		"Quantity", "Status", "Coupon", "Tax Percent", "Exclusive Tax Rate", "Automatic Tax Enabled",
+		"Cancel At Period End", "Canceled At (UTC)", "Trial End (UTC)",
+	},
 	extras:     []string{"cancelatperiodend"},
 	redundant:  []string{"inclusivetaxrate", "taxlocationrecognized"},
 	omitsCount: true,
@@ -36,7 +39,6 @@ func adaptStripe(r *Row) *Problem {
 var wooCommerce = export{
 	system:    "WooCommerce Subscriptions",
 	signature: []string{"billingperiod", "billinginterval", "ordertotal"},
-	omits:     "renewal orders that are still unpaid",
 	columns:   map[string]column{"ordertotal": colAmount, "ordercurrency": colCurrency},
 	extras:    []string{"customerid", "paymentmethod", "paymentmethodpostmeta", "paymentmethodusermeta"},
 	redundant: strings.Fields(`lastpaymentdate ordershipping ordershippingtax feetotal feetaxtotal ordertax
@@ -86,16 +88,17 @@ func metaValue(meta extra, key string) extra {
 var chargebee = export{
 	system:    "Chargebee",
 	signature: []string{"subscriptionsid", "subscriptionscurrenttermend"},
-	omits:     "add-ons, coupons or tax",
+	omits:     "add-ons, coupons, discounts or tax",
 	prefix:    "subscriptions",
 	columns: map[string]column{
 		"planid": colPlan, "planquantity": colQuantity, "planunitprice": colAmount, "cancelledat": colCancelAt,
 	},
-	extras: []string{"customersid", "startdate", "planamount"},
-	redundant: strings.Fields(`activatedat mrr exchangerate basecurrencycode resourceversion
+	extras: []string{"customersid", "startdate", "planamount", "mrr"},
+	redundant: strings.Fields(`activatedat exchangerate basecurrencycode resourceversion
 		addressesaddr addressesextendedaddr addressesextendedaddr2`),
 	openUnits: "planunitprice",
 	total:     "planamount",
+	monthly:   "mrr",
 	adapt:     adaptChargebee,
 }
 

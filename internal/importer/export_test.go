@@ -66,7 +66,7 @@ func lines(all ...string) string { return strings.Join(all, "\n") }
 
 func wantCycles(t *testing.T, content, want string) {
 	t.Helper()
-	r := read(t, content, importer.Options{})
+	r := read(t, content, importer.Options{TermsFinal: true})
 	var got []string
 	for _, terms := range r.terms {
 		got = append(got, showCycle(terms))

@@ -202,13 +202,12 @@ func (f *File) Ignored() []string {
 	return ignored
 }
 
-// Export names the system whose export the file is, and says what such an export leaves out that bears on a charge.
-// Both are empty for any other file.
-func (f *File) Export() (system, omits string) {
+// Export names the system whose export the file is. It is empty for any other file.
+func (f *File) Export() string {
 	if export := f.layout.names.export; export != nil {
-		return export.system, export.omits
+		return export.system
 	}
-	return "", ""
+	return ""
 }
 
 // Header is what the file calls a column of a subscription.

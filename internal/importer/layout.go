@@ -210,6 +210,10 @@ func (l *layout) problems() (all []*Problem) {
 	if refusal := refuseUnread(append(slices.Clip(l.fields), l.beyond)); refusal != nil {
 		all = append(all, refusal)
 	}
+	hasLiveRow := l.firstWatched != 0
+	if refusal := l.names.refuseOmissions(); refusal != nil && hasLiveRow {
+		all = append(all, refusal)
+	}
 	return all
 }
 

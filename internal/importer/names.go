@@ -10,6 +10,8 @@ type names struct {
 	chosen map[string]column // by folded header; noColumn where it is ignored
 	given  map[string]string // the same headers as they were typed
 
+	termsFinal bool // the operator vouches for what an export leaves out
+
 	export  *export         // nil unless the headers are those of another system's export
 	present map[string]bool // the keys of the file's headers
 }
@@ -17,7 +19,7 @@ type names struct {
 const maxHeaderBytes = 200
 
 func newNames(options Options) (names, error) {
-	n := names{chosen: map[string]column{}, given: map[string]string{}}
+	n := names{chosen: map[string]column{}, given: map[string]string{}, termsFinal: options.TermsFinal}
 	for _, pair := range options.Map {
 		at := strings.LastIndex(pair, "=")
 		header, name := pair[:max(at, 0)], pair[at+1:]

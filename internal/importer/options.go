@@ -15,6 +15,7 @@ type Options struct {
 	DecimalMark DecimalMark
 	Timestamps  Timestamps
 	AmountIs    AmountIs
+	TermsFinal  bool
 }
 
 // The names of each choice, in the order of its bits.

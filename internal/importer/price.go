@@ -3,6 +3,7 @@ package importer
 import (
 	"fmt"
 
+	"biller/internal/calendar"
 	"biller/internal/money"
 	"biller/internal/pricing"
 )
@@ -53,10 +54,8 @@ func (r *Row) checkTotal(t *pricing.Terms) *Problem {
 		return nil
 	}
 	price := r.fields[colAmount]
-	read := r.file.readAmount
 	if r.fields[colAmountMinor] != nil {
 		price = r.fields[colAmountMinor]
-		read = r.file.readMinor
 	}
 	if price != nil && price.key == export.total && t.Quantity != 1 && r.file.options.AmountIs != Total {
 		return r.problem(colQuantity, fmt.Sprintf("would multiply %s by %d, though that is a total: "+
@@ -66,7 +65,7 @@ func (r *Row) checkTotal(t *pricing.Terms) *Problem {
 	if isNull(colAmount, stated.text) {
 		return nil
 	}
-	total, err := read(stated.cell, t.Currency)
+	total, err := r.readLikePrice(stated, t.Currency)
 	if err != nil {
 		return r.refuse(stated, err.Error())
 	}
@@ -76,4 +75,50 @@ func (r *Row) checkTotal(t *pricing.Terms) *Problem {
 	return r.refuse(stated, fmt.Sprintf("is not the %d × %s that would be charged: "+
 		"put the total in %s with a quantity of 1 or, if the total is wrong, pass --ignore %s",
 		t.Quantity, t.Currency.Decimal(t.Amount), r.file.Header("amount"), shellWord(stated.field.header)))
+}
+
+// readLikePrice reads an export's other amounts in the units of its price.
+func (r *Row) readLikePrice(e extra, in money.Currency) (money.Minor, error) {
+	if r.fields[colAmountMinor] != nil {
+		return r.file.readMinor(e.cell, in)
+	}
+	return r.file.readAmount(e.cell, in)
+}
+
+// checkMonthlyRevenue refuses a row whose monthly recurring revenue shows a coupon or an add-on that its price
+// lacks. Agreement proves little: the figure leaves out tax and some coupons. The terms are valid.
+func (r *Row) checkMonthlyRevenue(t *pricing.Terms) *Problem {
+	export := r.file.layout.names.export
+	months := monthsIn(t)
+	if export == nil || export.monthly == "" || months == 0 || !r.isEarning(t) {
+		return nil
+	}
+	stated := r.extra(export.monthly)
+	if isNull(colAmount, stated.text) {
+		return nil
+	}
+	revenue, err := r.readLikePrice(stated, t.Currency)
+	if err != nil {
+		return r.refuse(stated, err.Error())
+	}
+	price := t.Amount * money.Minor(t.Quantity)
+	want := t.Currency.Share(price, int64(pricing.Whole-t.Discount), int64(pricing.Whole)*months)
+	if max(revenue-want, want-revenue) <= t.Currency.Step() { // the other system may round the other way
+		return nil
+	}
+	return r.refuse(stated, fmt.Sprintf("is not the %s a month that would be charged, as with a coupon or an add-on: "+
+		"give the row its discount_percent or its full price or, if it has them, clear this cell or pass --ignore %s",
+		t.Currency.Decimal(want), shellWord(stated.field.header)))
+}
+
+// monthsIn is the length of a period in months, or 0 if it is counted in days or weeks.
+func monthsIn(t *pricing.Terms) int64 {
+	perUnit := map[calendar.Interval]int64{calendar.Month: 1, calendar.Year: 12}
+	return perUnit[t.Interval] * int64(t.IntervalCount)
+}
+
+// isEarning reports whether the row is in a paid period and will be billed for another. Others may show no revenue.
+func (r *Row) isEarning(t *pricing.Terms) bool {
+	isLastPeriod := t.CancelAt != 0 && t.CancelAt <= t.FirstBilledDay()
+	return t.Status == pricing.Active && r.period.to != 0 && !r.isInTrial(t) && !isLastPeriod
 }

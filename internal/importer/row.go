@@ -75,7 +75,7 @@ func (r *Row) Over(current *pricing.Terms) (pricing.Terms, []*Problem) {
 	if problem := r.settleUnitPrice(&terms); problem != nil {
 		return terms, []*Problem{problem}
 	}
-	if problem := cmp.Or(r.checkPeriod(&terms), r.checkTotal(&terms)); problem != nil {
+	if problem := cmp.Or(r.checkPeriod(&terms), r.checkTotal(&terms), r.checkMonthlyRevenue(&terms)); problem != nil {
 		return terms, []*Problem{problem}
 	}
 	return terms, nil
