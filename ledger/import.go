@@ -22,6 +22,8 @@ import (
 type ImportRow struct {
 	Line int
 	ID   string
+	// UpdateOnly leaves the row out if its subscription is not known. It is still compared with the other rows.
+	UpdateOnly bool
 	// Over applies the row to the current terms, and returns the result. current is nil for a new subscription.
 	Over func(current *pricing.Terms) (pricing.Terms, []ImportProblem)
 }
@@ -100,8 +102,9 @@ type staging struct {
 type stagedRow struct {
 	pricing.Terms
 	Line    int    `db:"line"`
-	Seen    int64  `db:"seen"`    // the xmin of the subscription that it was laid over; 0 for a new one
-	Changes string `db:"changes"` // the columns that differ from that one, separated by spaces
+	Seen    int64  `db:"seen"`     // the xmin of the subscription that it was laid over; 0 for a new one
+	Changes string `db:"changes"`  // the columns that differ from that one, separated by spaces
+	LeftOut bool   `db:"left_out"` // it is staged only for the checks across rows
 }
 
 var stagedColumns = table.ColumnsOf[stagedRow]("discount_percent")
@@ -138,7 +141,16 @@ func (im *staging) load(ctx context.Context, rows iter.Seq2[ImportRow, error]) e
 	if err := im.checkAcrossRows(ctx); err != nil {
 		return err
 	}
+	if err := im.dropLeftOut(ctx); err != nil {
+		return err
+	}
 	return im.refusal()
+}
+
+func (im *staging) dropLeftOut(ctx context.Context) error {
+	return im.tx.GetContext(ctx, &im.result.LeftOut, `
+		WITH dropped AS (DELETE FROM imported WHERE left_out RETURNING 1)
+		SELECT count(*) FROM dropped`)
 }
 
 // begin waits for any other import, whose rows this one must see to judge its own.

@@ -26,7 +26,10 @@ func (im *staging) judge(row ImportRow, known *knownTerms) *stagedRow {
 		im.problems = append(im.problems, problems...)
 		return nil
 	}
-	s := &stagedRow{Terms: terms, Line: row.Line}
+	s := &stagedRow{Terms: terms, Line: row.Line, LeftOut: row.UpdateOnly && known == nil}
+	if s.LeftOut {
+		return s
+	}
 	if known != nil {
 		s.Seen = known.Seen
 		im.guardBooks(s, known)

@@ -14,6 +14,7 @@ type ImportResult struct {
 	Added       int `json:"added"`
 	Changed     int `json:"changed"`
 	Unchanged   int `json:"unchanged"`
+	LeftOut     int `json:"left_out"`     // rows that could only update, and whose subscription is not known
 	PausesEnded int `json:"pauses_ended"` // paused subscriptions that it makes active
 
 	ChangedColumns map[string]int                     `json:"changed_columns"` // how many rows change each

@@ -40,17 +40,6 @@ func TestImportInfersTheIntervalAgainForAnotherPlan(t *testing.T) {
 	w.WantPayments("a 2027-03-10 9900 usd", "m 2027-03-20 1000 usd")
 }
 
-func TestImportRevivesNoSubscriptionOnAPlaceholderInterval(t *testing.T) {
-	t.Parallel()
-	w := billertest.New(t)
-	file := func(row string) string { return importFile(t, chargebeeHeader, "a,old,1,15.00,USD,"+row+",cus_a") }
-	w.OK("import", final, file("Cancelled,,,,2026-06-14"))
-	w.Exit(2, "import", final, file("Active,,,2027-03-14,2026-06-14"), "--undo-cancel").Says("add an interval column")
-	w.OK("import", final, file("Active,,2027-02-14,2027-03-14,2026-06-14"), "--undo-cancel")
-	runOnEach(w, "2027-03-15", "2027-04-15")
-	w.WantPayments("a 2027-03-14 1500 usd", "a 2027-04-14 1500 usd")
-}
-
 func TestImportRefusesATotalThatIsNotPriceTimesQuantity(t *testing.T) {
 	t.Parallel()
 	const total, price = "subscriptions.plan_amount", "subscriptions.plan_unit_price"
@@ -133,12 +122,37 @@ func TestImportNamesUnreadColumnsHoweverManyRowsAreWrong(t *testing.T) {
 	}
 }
 
-func TestImportRevivesACanceledRowOnTheTermsThatAFileStates(t *testing.T) {
+func TestImportStoresNoGuessThatUndoingACancellationWouldBill(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)
-	w.OK("import", importFile(t, chargebeeHeader, "gone,old,1,15.00,USD,Cancelled,,,,2026-06-01,cus_a"))
-	w.OK("import", importFile(t, "id,status,interval,amount,quantity,cancel_at", "gone,active,monthly,15,1,"),
-		"--undo-cancel")
-	runOnEach(w, "2027-03-02", "2027-04-02")
-	w.WantPayments("gone 2027-03-01 1500 usd", "gone 2027-04-01 1500 usd")
+	file := func(row string) string { return importFile(t, chargebeeHeader, "a,old,1,15.00,USD,"+row+",cus_a") }
+	w.OK("import", file("Cancelled,,,,2026-06-14")).Says("Added 0", "Left out 1 canceled subscription")
+	w.Exit(2, "subscription", "resume", "a", "--undo-cancel")
+	w.Exit(2, "import", final, file("Active,,,2027-03-14,2026-06-14")).Says("add an interval column")
+	w.OK("import", final, file("Active,,2027-02-14,2027-03-14,2026-06-14"))
+	runOnEach(w, "2027-03-15", "2027-04-15")
+	w.WantPayments("a 2027-03-14 1500 usd", "a 2027-04-14 1500 usd")
+}
+
+func TestACanceledRowOfAnExportCancelsAKnownSubscriptionAndKeepsItsTerms(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.OK("import", importFile(t, importHeader, "a,cus_a,12,usd,quarterly,2027-03-14", "b,cus_b,5,usd,month,2027-03-14"))
+	w.OK("import", importFile(t, chargebeeHeader,
+		"a,other,2,15.00,USD,Cancelled,,,,2026-06-01,Az9q", "b,other,1,5.00,USD,Cancelled,,,,2027-03-14,cus_b",
+	)).Says("changed 2", "Changes: status in 2.")
+	w.OK("subscription", "resume", "a", "--undo-cancel")
+	runOnEach(w, "2027-03-15", "2027-04-15", "2027-06-15")
+	w.WantPayments("a 2027-03-14 1200 usd", "a 2027-06-14 1200 usd")
+}
+
+func TestACanceledRowThatIsLeftOutIsStillComparedWithTheOthers(t *testing.T) {
+	t.Parallel()
+	const gone = "42,p,1,15.00,USD,Cancelled,,,,2027-03-14,cus_a"
+	const live = "42,p,1,15.00,USD,Active,,2027-02-14,2027-03-14,2026-06-14,cus_a"
+	w := billertest.New(t)
+	w.Exit(2, "import", final, importFile(t, chargebeeHeader, gone, live)).Says("keep one of them")
+	w.Exit(2, "import", final, importFile(t, chargebeeHeader, live, gone)).Says("keep one of them")
+	w.OK("import", importFile(t, importHeader, "0042,cus_a,15,usd,month,2027-03-14"))
+	w.Exit(2, "import", importFile(t, chargebeeHeader, gone)).Says("restore the id")
 }

@@ -209,8 +209,9 @@ func importRow(row *importer.Row, err error) (ledger.ImportRow, error) {
 		return ledger.ImportRow{}, err
 	}
 	return ledger.ImportRow{
-		Line: row.Line,
-		ID:   row.ID,
+		Line:       row.Line,
+		ID:         row.ID,
+		UpdateOnly: row.OnlyCancels(),
 		Over: func(current *pricing.Terms) (terms pricing.Terms, all []ledger.ImportProblem) {
 			terms, problems := row.Over(current)
 			for _, p := range problems {

@@ -21,6 +21,9 @@ func printImport(p *page, r *importResult) {
 	} else {
 		p.linef("Added %s, changed %d and left %d unchanged.", plural(r.Added, "subscription"), r.Changed, r.Unchanged)
 	}
+	if r.LeftOut > 0 {
+		p.linef("Left out %s, whose terms the export cannot show.", plural(r.LeftOut, "canceled subscription"))
+	}
 	if r.PausesEnded > 0 {
 		p.linef("That ends %s: billing resumes today.", plural(r.PausesEnded, "pause"))
 	}

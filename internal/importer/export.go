@@ -1,10 +1,12 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"biller/internal/calendar"
 	"biller/internal/pricing"
 )
 
@@ -87,6 +89,28 @@ func (r *Row) fallBack(c column, e extra) {
 	if r.isBlank(c) && e.field != nil && !isNull(c, e.text) {
 		r.fields[c], r.cells[c] = e.field, e.cell
 	}
+}
+
+// OnlyCancels reports whether the row may cancel a known subscription, but not add one or change its price. That is
+// so for a canceled row of an export that leaves things out. Nobody checks its interval, coupons or tax, and whatever
+// was stored would be billed if the cancellation were undone.
+func (r *Row) OnlyCancels() bool {
+	export := r.file.layout.names.export
+	return export != nil && export.omits != "" && r.isCanceled()
+}
+
+// cancellation is the terms that a row which only cancels results in, given those that it states.
+func cancellation(stated pricing.Terms, current *pricing.Terms) pricing.Terms {
+	if current == nil {
+		// These terms are only compared with other rows, but they must be valid for that.
+		stated.Interval = cmp.Or(stated.Interval, calendar.Year)
+		return stated
+	}
+	kept := *current
+	kept.Status = stated.Status
+	kept.CancelAt = stated.CancelAt
+	kept.NextBillingDate = stated.NextBillingDate
+	return kept
 }
 
 // takeCustomer uses the other system's own ID of the customer only if it is also Stripe's.

@@ -89,7 +89,6 @@ func TestAStripeRowInTrialTakesItsCountFromItsPlanOrIsRefused(t *testing.T) {
 	firstPeriod := strings.Replace(trial, "trialing", "active", 1)
 	read(t, lines(header, firstPeriod), importer.Options{}).wantRefusal(t, "in its first period", "interval_count")
 	wantCycles(t, lines(header, firstPeriod, paying), "1 month / 1 month")
-	wantCycles(t, lines(header, "c,cus_c,price_6,5,usd,month,canceled,2025-01-10,2026-01-10,2026-07-10"), "6 month")
 	blind := importer.Options{Ignore: []string{"Current Period Start (UTC)"}}
 	read(t, lines(header, paying), blind).wantRefusal(t, "export Current Period Start")
 }

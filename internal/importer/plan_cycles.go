@@ -1,9 +1,6 @@
 package importer
 
-import (
-	"biller/internal/calendar"
-	"biller/internal/pricing"
-)
+import "biller/internal/pricing"
 
 // Some exports leave out the interval, or its count. The current periods show it, but not in every row: a trial
 // has a length of its own, and a first or a last period may be cut short. So the rows of a plan answer for each other.
@@ -71,7 +68,7 @@ func (r *Row) shownCycle(t *pricing.Terms) (cycle, bool) {
 }
 
 // keepsInterval reports whether the stored interval can still be trusted. It cannot for another plan, or for a
-// canceled subscription that comes back, whose interval may be a placeholder.
+// canceled subscription that comes back, perhaps on other terms.
 func (r *Row) keepsInterval(t, current *pricing.Terms) bool {
 	if current == nil {
 		return false
@@ -84,7 +81,7 @@ func (r *Row) keepsInterval(t, current *pricing.Terms) bool {
 // settleInterval completes the interval from the periods of the row's plan, where an export leaves it open.
 func (r *Row) settleInterval(t, current *pricing.Terms) *Problem {
 	switch {
-	case r.file.layout.names.export == nil || r.keepsInterval(t, current):
+	case r.file.layout.names.export == nil || r.OnlyCancels() || r.keepsInterval(t, current):
 		return nil
 	case r.isBlank(colInterval):
 		return r.inferInterval(t)
@@ -96,29 +93,19 @@ func (r *Row) settleInterval(t, current *pricing.Terms) *Problem {
 
 func (r *Row) inferInterval(t *pricing.Terms) *Problem {
 	c := r.file.planCycles()[r.plan(t)]
-	switch {
-	case c.count > 0:
-		t.Interval = c.unit
-		t.IntervalCount = c.count
-	case t.Status != pricing.Canceled:
+	if c.count == 0 {
 		return r.problem(colPlan, "has no interval, and the plan's current periods do not agree on a whole number "+
 			"of months, which a trial or a first period cannot show: "+
 			`add an interval column, with values such as "monthly" or "every 2 weeks"`)
-	case t.Interval == "": // a placeholder, since the ledger needs an interval even where it bills nothing
-		t.Interval = calendar.Year
-		t.IntervalCount = 1
 	}
+	t.Interval = c.unit
+	t.IntervalCount = c.count
 	return nil
 }
 
 // checkCount refuses a row whose count is shown neither by its own period nor by those of its plan.
 func (r *Row) checkCount(t *pricing.Terms) *Problem {
 	switch {
-	case t.Status == pricing.Canceled:
-		if r.period.isShown() && !r.isInTrial(t) {
-			t.IntervalCount = max(t.IntervalCount, r.period.count(t.Interval))
-		}
-		return nil
 	case r.fields[colPeriodStart] == nil:
 		return r.problem(colInterval, "may stand for several of that unit, which only the current period would show: "+
 			"export Current Period Start as well, or add an interval_count")

@@ -20,7 +20,7 @@ const (
 // settleUnitPrice makes the amount the price of one unit, and refuses an export's row that can be read both ways.
 // The terms are valid.
 func (r *Row) settleUnitPrice(t *pricing.Terms) *Problem {
-	if !r.has(colAmount) || t.Quantity == 1 || t.Amount == 0 {
+	if !r.has(colAmount) || r.OnlyCancels() || t.Quantity == 1 || t.Amount == 0 {
 		return nil
 	}
 	export := r.file.layout.names.export
@@ -28,7 +28,7 @@ func (r *Row) settleUnitPrice(t *pricing.Terms) *Problem {
 	switch {
 	case r.file.options.AmountIs == Total:
 		divideAmongUnits(t)
-	case isOpen && t.Status != pricing.Canceled:
+	case isOpen:
 		return r.problem(colAmount, fmt.Sprintf("may be the price of one unit or of all %d: look at one of its "+
 			"invoices, then pass --amount-is unit to charge %s, or --amount-is total to charge %s",
 			t.Quantity, t.Currency.Format(t.Amount*money.Minor(t.Quantity)), t.Currency.Format(t.Amount)))

@@ -59,6 +59,9 @@ func (r *Row) Over(current *pricing.Terms) (pricing.Terms, []*Problem) {
 	if problems := r.readAll(&terms); problems != nil {
 		return terms, problems
 	}
+	if r.OnlyCancels() {
+		terms = cancellation(terms, current)
+	}
 	if problem := r.settleInterval(&terms, current); problem != nil {
 		return terms, []*Problem{problem}
 	}
