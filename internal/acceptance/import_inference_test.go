@@ -70,9 +70,9 @@ func TestImportTakesBackACancellationAtThePeriodsEndWhenAsked(t *testing.T) {
 			chargebeeHeader, "a,p,1,10.00,USD,%s,,2027-02-14,2027-03-14,2026-06-14,cus_a", "Non Renewing", "Active",
 		},
 		"Recurly": {
-			"uuid,account_code,plan_code,unit_amount,currency,activated_at," +
+			"uuid,account_code,plan_code,unit_amount,currency,trial_ends_at,activated_at," +
 				"current_period_started_at,current_period_ends_at,current_term_ends_at,auto_renew",
-			"a,cus_a,p,10,USD,2026-06-14,2027-02-14,2027-03-14,2027-03-14,%s", "false", "true",
+			"a,cus_a,p,10,USD,,2026-06-14,2027-02-14,2027-03-14,2027-03-14,%s", "false", "true",
 		},
 	} {
 		t.Run(system, func(t *testing.T) {

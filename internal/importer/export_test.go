@@ -94,9 +94,9 @@ func TestAStripeRowInTrialTakesItsCountFromItsPlanOrIsRefused(t *testing.T) {
 }
 
 func TestAnExportWithNoIntervalTakesItFromThePlansPeriods(t *testing.T) {
-	const header = "uuid,account_code,plan_code,unit_amount,currency,activated_at," +
+	const header = "uuid,account_code,plan_code,unit_amount,currency,activated_at,trial_ends_at," +
 		"current_period_started_at,current_period_ends_at"
-	row := func(from, to string) string { return "a,cus_a,gold,5,USD,2025-01-01," + from + "," + to }
+	row := func(from, to string) string { return "a,cus_a,gold,5,USD,2025-01-10,," + from + "," + to }
 	wantCycles(t, lines(header, row("2027-02-28", "2027-03-31"), row("2027-01-31", "2027-02-28")), "1 month / 1 month")
 	wantCycles(t, lines(header, row("2026-06-01", "2027-06-01")), "1 year")
 	for _, content := range []string{
@@ -134,4 +134,26 @@ func TestAnExportsRowThatBillerCannotBillAsItsSystemDidIsRefused(t *testing.T) {
 	} {
 		read(t, content, importer.Options{}).wantRefusal(t, want)
 	}
+}
+
+func TestAPlanOfDaysOrWeeksIsNotTakenForMonths(t *testing.T) {
+	const (
+		header = "uuid,account_code,plan_code,unit_amount,currency,activated_at," +
+			"current_period_started_at,current_period_ends_at"
+		row = "a,cus_a,gold,5,USD,"
+	)
+	for name, dates := range map[string]string{
+		"four weeks":                  "2026-12-16,2027-02-10,2027-03-10",
+		"30 days":                     "2027-01-10,2027-04-10,2027-05-10",
+		"13 weeks":                    "2026-12-31,2027-04-01,2027-07-01",
+		"30 days from a moved anchor": "2026-08-03,2027-04-10,2027-05-10",
+	} {
+		t.Run(name, func(t *testing.T) {
+			content := lines(header+",trial_ends_at", row+dates+",")
+			read(t, content, importer.Options{}).wantRefusal(t, "add an interval column")
+		})
+	}
+	const monthly = row + "2026-06-10,2027-04-10,2027-05-10"
+	wantCycles(t, lines(header+",trial_ends_at", monthly+","), "1 month")
+	read(t, lines(header, monthly), importer.Options{}).wantRefusal(t, "without the trials' ends")
 }

@@ -1,6 +1,10 @@
 package importer
 
-import "biller/internal/pricing"
+import (
+	"maps"
+
+	"biller/internal/pricing"
+)
 
 // Some exports leave out the interval, or its count. The current periods show it, but not in every row: a trial
 // has a length of its own, and a first or a last period may be cut short. So the rows of a plan answer for each other.
@@ -30,9 +34,11 @@ func (r *Row) lacksCount() bool {
 	return ok && c.count == 0
 }
 
-// surveyPlans gives the cycle that the periods of each plan show, which is zero where they disagree.
+// surveyPlans gives the cycle that the periods of each plan show. It is zero where they disagree, or where each of
+// them could be of another cycle too.
 func (f *File) surveyPlans() map[plan]cycle {
 	shown := map[plan]cycle{}
+	proven := map[plan]bool{}
 	for row := range f.readableRows {
 		terms := pricing.DefaultTerms()
 		row.readAll(&terms) // Rows reports its problems
@@ -45,8 +51,29 @@ func (f *File) surveyPlans() map[plan]cycle {
 			c = cycle{}
 		}
 		shown[key] = c
+		if terms.Interval != "" || row.provesMonths(&terms) {
+			proven[key] = true
+		}
 	}
+	maps.DeleteFunc(shown, func(key plan, _ cycle) bool { return !proven[key] })
 	return shown
+}
+
+// provesMonths reports whether a period that spans whole months can be taken for a cycle of months. Four weeks
+// look like a month in February, as 30 days do in April, so such a period needs the day on which billing began to
+// agree with months and not with days. Without the trial's end, a first period would pass for a renewal.
+func (r *Row) provesMonths(t *pricing.Terms) bool {
+	if r.fields[colTrialEnd] == nil {
+		return false
+	}
+	days := r.period.to - r.period.from
+	if days%7 != 0 && days%30 != 0 {
+		return true
+	}
+	sinceStart := period{max(t.Start, t.TrialEnd), r.period.from}
+	_, fitsMonths := sinceStart.inMonths()
+	fitsDays := (sinceStart.to-sinceStart.from)%days == 0
+	return fitsMonths && !fitsDays
 }
 
 // showsWholePeriod reports whether the row's period began with a renewal and was not ended by a cancellation.
@@ -94,8 +121,8 @@ func (r *Row) settleInterval(t, current *pricing.Terms) *Problem {
 func (r *Row) inferInterval(t *pricing.Terms) *Problem {
 	c := r.file.planCycles()[r.plan(t)]
 	if c.count == 0 {
-		return r.problem(colPlan, "has no interval, and the plan's current periods do not agree on a whole number "+
-			"of months, which a trial or a first period cannot show: "+
+		return r.problem(colPlan, "has no interval, and the plan's current periods do not prove a whole number "+
+			"of months, as a trial, a first period or a file without the trials' ends cannot: "+
 			`add an interval column, with values such as "monthly" or "every 2 weeks"`)
 	}
 	t.Interval = c.unit
