@@ -50,6 +50,7 @@ func TestAPeriodsLastDayIsNotTakenForTheNextBillingDate(t *testing.T) {
 		{rows: "month;2026-03-01;2027-02-01;2027-02-28;2027-03-01", want: "2027-03-01"},
 		{rows: "month;2026-01-31;2027-01-31;2027-02-28;", want: "2027-02-28"},
 		{rows: "month;2026-01-30;2027-04-30;2027-05-30;", want: "2027-05-30"},
+		{rows: "month;2026-03-05;2026-10-04;2027-04-04;", want: "!interval_count of 6"},
 		{rows: "month;2026-03-15;2027-02-14;2027-03-14;", want: "2027-03-14"},
 	})
 }

@@ -104,6 +104,9 @@ func (r *Row) endsOnLastDay(t *pricing.Terms) bool {
 		return false
 	}
 	if p.from != 0 {
+		if p.compare(cycleOf(t)) > 0 && !r.isInTrial(t) { // the interval is wrong, and checkPeriod says so
+			return false
+		}
 		fitsAsWritten := p.isExactly(cycleOf(t))
 		fitsWithLastDay := period{p.from, p.to + 1}.isExactly(cycleOf(t))
 		if fitsAsWritten != fitsWithLastDay {
