@@ -20,7 +20,8 @@ func TestImportTakesNoIntervalFromAFirstTerm(t *testing.T) {
 	const renewed = "b,annual,1,1200.00,USD,Active,,2026-06-20,2027-06-20,2025-06-20,cus_b"
 	const cutShort = "c,annual,1,1200.00,USD,Cancelled,,2026-06-20,2026-07-20,2025-06-20,cus_c"
 	w := billertest.New(t)
-	w.Exit(2, "import", final, importFile(t, chargebeeHeader, row, cutShort)).Says("first period", "add an interval column")
+	w.Exit(2, "import", final, importFile(t, chargebeeHeader, row, cutShort)).
+		Says("first period", "add an interval column")
 	w.OK("import", final, importFile(t, chargebeeHeader+",interval", row+",yearly"), "--dry-run")
 	w.OK("import", final, importFile(t, chargebeeHeader, row, renewed, cutShort))
 	runOnEach(w, "2027-03-15", "2027-04-15")
