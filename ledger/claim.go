@@ -65,7 +65,7 @@ func (c *claim) lock(tx *sqlx.Tx) (_ []*Account, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := loadCustomerTotals(tx, c.accounts); err != nil {
+	if err := loadCustomerTotals(tx, c.accounts, isCuttingOver); err != nil {
 		return nil, err
 	}
 	now := c.run.Now()

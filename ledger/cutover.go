@@ -2,12 +2,16 @@ package ledger
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
 
 	"biller/internal/billing"
+	"biller/internal/calendar"
 	"biller/internal/money"
 	"biller/ledger/internal/table"
 )
@@ -41,14 +45,15 @@ const customerTotal = `(
 	) together
 )`
 
-// loadCustomerTotals is for claimed accounts alone, since only a run that is about to charge checks a cut-over.
-func loadCustomerTotals(tx *sqlx.Tx, accounts []*Account) error {
+func isCuttingOver(a *Account) bool { return a.CuttingOver }
+
+// loadCustomerTotals is no part of loadAccounts, since only the check of a cut-over needs the totals.
+func loadCustomerTotals(tx *sqlx.Tx, accounts []*Account, wanted func(*Account) bool) error {
 	type total struct {
 		ID     string      `db:"id"`
 		Amount money.Minor `db:"amount"`
 	}
-	cuttingOver := idsOf(accounts, func(a *Account) bool { return a.CuttingOver })
-	totals, err := table.SelectFor[total](tx, cuttingOver, `
+	totals, err := table.SelectFor[total](tx, idsOf(accounts, wanted), `
 		SELECT id, least(coalesce(`+customerTotal+`, 0), 1e18)::bigint AS amount
 		FROM subscriptions s
 		WHERE id = ANY ($1::text[])`)
@@ -66,12 +71,9 @@ func loadCustomerTotals(tx *sqlx.Tx, accounts []*Account) error {
 var cutOverMargin = fmt.Sprintf(`least(interval '%d seconds', (i.period_end - i.period_start) * interval '12 hours')`,
 	int64(billing.CutOverMargin.Seconds()))
 
-// alsoChargedElsewhere selects the periods that biller has collected, and for which another system took the same
-// amount: around their first day, or, since that system has retries, at any time in the first that biller collected.
-var alsoChargedElsewhere = `
-	SELECT 'charged_elsewhere', f.id, i.account_id, i.name, i.period_start, f.amount_minor, f.currency,
-		c.id, ARRAY[f.id, c.id, c.intent_id], greatest(f.created_at, c.created_at),
-		'Another system charged this customer the same amount at about the same time.'
+// coincidences pairs each period i that biller has collected with the charges f that another system made around its
+// first day, or, since that system has retries, at any time in the first period that biller collected.
+var coincidences = `
 	FROM foreign_charges f
 	JOIN subscriptions s ON s.customer = f.customer
 	JOIN accounts a ON a.id = s.id AND f.created_at > a.foreign_seen_at
@@ -79,7 +81,6 @@ var alsoChargedElsewhere = `
 	JOIN stripe_charges c ON c.id = coalesce(i.charge_id, i.last_charge COLLATE "C"),
 		LATERAL (SELECT i.period_start::timestamp AT TIME ZONE s.timezone, ` + cutOverMargin + `) AS p (begins, margin)
 	WHERE f.stands
-		AND f.amount_minor IN (i.amount_minor, s.amount * s.quantity * minor_units(s.currency), ` + customerTotal + `)
 		AND f.created_at >= begins - margin
 		AND f.created_at < CASE
 			WHEN NOT EXISTS (
@@ -90,3 +91,74 @@ var alsoChargedElsewhere = `
 			ELSE begins + margin
 		END
 		AND ` + chargeKeepsMoney
+
+// coincidenceKey names one row of coincidences.
+const coincidenceKey = `concat_ws(' ', f.id, i.name, i.account_id)`
+
+type coincidence struct {
+	Key       string      `db:"key"`
+	AccountID string      `db:"account_id"`
+	Invoice   string      `db:"name"`
+	Amount    money.Minor `db:"amount_minor"` // of the other system's charge
+}
+
+// matchForeignCharges returns the keys of the coincidences in which the amount fits too. The rules judge that, as
+// they do for a run, so that nothing here has to price a period.
+func (r *Reconciliation) matchForeignCharges(ctx context.Context) (keys pq.StringArray, err error) {
+	err = r.query(ctx, func(tx *sqlx.Tx) error {
+		keys = pq.StringArray{}
+		var all []coincidence
+		err := tx.Select(&all, `SELECT `+coincidenceKey+` AS key, i.account_id, i.name, f.amount_minor `+coincidences)
+		if err != nil {
+			return err
+		}
+		if _, err := tx.Exec(`SELECT ` + table.ByKey); err != nil {
+			return err
+		}
+		for page := range slices.Chunk(all, table.PageSize) {
+			matched, err := matchAmounts(tx, page, calendar.DateOf(r.Now(), time.UTC))
+			if err != nil {
+				return err
+			}
+			keys = append(keys, matched...)
+		}
+		return nil
+	})
+	return keys, err
+}
+
+func matchAmounts(tx *sqlx.Tx, page []coincidence, today calendar.Date) (keys []string, err error) {
+	var ids, invoices []string
+	for _, c := range page {
+		ids = append(ids, c.AccountID)
+		invoices = append(invoices, c.Invoice)
+	}
+	slices.Sort(invoices)
+	r := reach{Reach: billing.Reach{Since: today, Invoices: slices.Compact(invoices)}}
+	accounts, err := loadAccounts(tx, r, `WHERE a.id = ANY ($1)`, pq.StringArray(ids))
+	if err != nil {
+		return nil, err
+	}
+	if err := loadCustomerTotals(tx, accounts, anyAccount); err != nil {
+		return nil, err
+	}
+	byID := make(map[string]*Account, len(accounts))
+	for _, a := range accounts {
+		byID[a.ID] = a
+	}
+	for _, c := range page {
+		a := byID[c.AccountID]
+		if inv := a.Invoice(c.Invoice); inv != nil && a.MayCostElsewhere(inv, c.Amount) {
+			keys = append(keys, c.Key)
+		}
+	}
+	return keys, nil
+}
+
+// alsoChargedElsewhere selects the coincidences that matchForeignCharges found, whose keys come in $7.
+var alsoChargedElsewhere = `
+	SELECT 'charged_elsewhere', f.id, i.account_id, i.name, i.period_start, f.amount_minor, f.currency,
+		c.id, ARRAY[f.id, c.id, c.intent_id], greatest(f.created_at, c.created_at),
+		'Another system charged this customer the same amount at about the same time.'
+	` + coincidences + `
+		AND ` + coincidenceKey + ` IN (SELECT unnest($7::text[]))`

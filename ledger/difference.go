@@ -296,15 +296,23 @@ func (r *Reconciliation) Compare(
 		subscriptions = append(subscriptions, v.SubscriptionID)
 		details = append(details, v.Detail)
 	}
+	// Analyze first: the tables may have been empty a minute ago, and stale statistics would give a bad plan.
 	err = r.repeatable(ctx, func(tx *sqlx.Tx) error {
-		// Analyze first: the tables may have been empty a minute ago, and stale statistics would give a bad plan.
-		_, err := tx.Exec(`
-			LOCK exceptions IN SHARE ROW EXCLUSIVE MODE;
-			ANALYZE (SKIP_LOCKED) stripe_charges, exceptions`)
-		if err != nil {
+		_, err := tx.Exec(`ANALYZE (SKIP_LOCKED) stripe_charges, exceptions`)
+		return err
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	matched, err := r.matchForeignCharges(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	err = r.repeatable(ctx, func(tx *sqlx.Tx) error {
+		if _, err := tx.Exec(`LOCK exceptions IN SHARE ROW EXCLUSIVE MODE`); err != nil {
 			return err
 		}
-		row := tx.QueryRow(compare, r.spanArg(), r.began, askedIDs, rules, subscriptions, details)
+		row := tx.QueryRow(compare, r.spanArg(), r.began, askedIDs, rules, subscriptions, details, matched)
 		return row.Scan(&opened, &closed)
 	})
 	return opened, closed, err

@@ -149,3 +149,40 @@ func TestReconcileWatchesAllOfTheFirstPeriodThatBillerCollected(t *testing.T) {
 	w.Exit(3, "reconcile")
 	w.WantValue("charged_elsewhere 2027-04-01", `SELECT string_agg(kind || ' ' || period_start, ', ') FROM exceptions`)
 }
+
+func TestRunAndReconcileKnowTheSameAmountsOfAnotherSystem(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		amount  int64
+		matches bool
+	}{
+		"the invoice":                   {2100, true},
+		"the period's discounted price": {1600, true},
+		"a cycle's discounted price":    {2480, true},
+		"a cycle's full price":          {3100, true},
+		"something else":                {1250, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			for _, id := range []string{"before", "after"} {
+				migrated(w, id, "amount=31", "discount_percent=20", "cancel_at=2027-03-21")
+				play(w, "adjust "+id+" --amount 5")
+			}
+			oldSystemCharges(w, "cus_before", c.amount, -1)
+			play(w, "2027-03-01", "at 2027-03-06", "change after --amount 40", "at 2027-03-12")
+			oldSystemCharges(w, "cus_after", c.amount, -1)
+			w.At("2027-05-01")
+			if !c.matches {
+				w.OK("reconcile")
+				wantCollected(w, "after 2027-03-01, before 2027-03-01")
+				return
+			}
+			w.Exit(3, "reconcile")
+			wantCollected(w, "after 2027-03-01")
+			w.WantValue("charged_elsewhere after", openExceptions)
+		})
+	}
+}
+
+const openExceptions = `SELECT string_agg(kind || ' ' || subscription_id, ', ') FROM exceptions WHERE closed_at IS NULL`

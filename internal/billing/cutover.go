@@ -70,12 +70,17 @@ func (a *Account) SawForeignCharges(charges []*ForeignCharge, now time.Time) {
 	a.hold(Hold{Reason: HoldCutOver, Detail: detail, InvoiceID: inv.ID()}, now)
 }
 
-// mayBeFor allows for a system that knows nothing of the invoice's other lines, its discount or an early end, and
-// for one that charges all of a customer's subscriptions at once.
 func (a *Account) mayBeFor(inv *Invoice, c *ForeignCharge) bool {
+	isInTime := a.foreignSpan(inv).Holds(c.Created) || inv.End == a.CancelAt
+	return c.Stands && c.Currency == inv.Currency && a.MayCostElsewhere(inv, c.Amount) && isInTime
+}
+
+// MayCostElsewhere reports whether another system might charge an amount for the period of an invoice. It allows for
+// a system that knows nothing of the invoice's other lines, its discount or an early end, and for one that charges
+// all of a customer's subscriptions at once. Runs and reconciliations both go by it.
+func (a *Account) MayCostElsewhere(inv *Invoice, amount money.Minor) bool {
 	terms := a.termsOn(inv.Start)
 	whole := terms.PriceOf(terms.Cycle(inv.Start))
 	amounts := []money.Minor{inv.Amount, inv.price().Net(), whole.Net(), whole.Base, a.CustomerTotal}
-	isInTime := a.foreignSpan(inv).Holds(c.Created) || inv.End == a.CancelAt
-	return c.Stands && c.Currency == inv.Currency && slices.Contains(amounts, c.Amount) && isInTime
+	return slices.Contains(amounts, amount)
 }
