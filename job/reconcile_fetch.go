@@ -105,11 +105,11 @@ func (r *reconciliation) settleDoubts(ctx context.Context) (asked []string, err 
 		r.progress("reading charges", i, len(doubts))
 		asked = append(asked, doubt.ChargeID)
 		group.Go(func() error {
-			charge, err := r.stripe.ChargeByID(ctx, r.state.Namespace, doubt.ChargeID)
-			if charge == nil {
+			page, err := r.stripe.ChargeByID(ctx, r.state.Namespace, doubt.ChargeID)
+			if page == nil {
 				return err
 			}
-			return r.books.Store(ctx, &billing.StripePage{Charges: []*billing.StripeCharge{charge}})
+			return r.books.Store(ctx, page)
 		})
 	}
 	return asked, group.Wait()

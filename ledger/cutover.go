@@ -162,3 +162,36 @@ var alsoChargedElsewhere = `
 		'Another system charged this customer the same amount at about the same time.'
 	` + coincidences + `
 		AND ` + coincidenceKey + ` IN (SELECT unnest($7::text[]))`
+
+// acceptedCharges pairs each period i that was marked paid with the other system's charge f that had held it.
+const acceptedCharges = `
+	FROM foreign_charges f
+	JOIN subscriptions s ON s.customer = f.customer
+	JOIN accounts a ON a.id = s.id AND f.created_at <= a.foreign_seen_at
+	JOIN events held ON held.subscription_id = s.id AND held.type = 'subscription.held' AND held.charge_id = f.id
+	JOIN invoices i ON i.account_id = s.id AND i.period_start = held.period_start AND i.state = 'paid_elsewhere'`
+
+// unbookedForeignCharges selects the accepted charges that may be debits under way as the span $1 begins. Once
+// Stripe has booked a charge, a balance transaction tells of its failure. Until then only reading it again does.
+const unbookedForeignCharges = `
+	SELECT f.id, f.created_at
+	` + acceptedCharges + `
+	WHERE f.stands
+		AND f.created_at > lower($1::tstzrange) - interval '60 days'
+		AND NOT EXISTS (SELECT FROM balance_transactions t WHERE t.source_id COLLATE "C" = f.id)`
+
+// unpaidElsewhere selects the accepted charges that no longer stand. If the other system has since taken the amount
+// again within the period, nothing is missing.
+var unpaidElsewhere = `
+	SELECT 'unpaid_elsewhere', concat_ws(' ', f.id, i.account_id), i.account_id, i.name, i.period_start,
+		i.amount_minor, i.currency, NULL, ARRAY[f.id], i.closed_at,
+		'The period was marked paid, and the payment that another system took has failed or gone back.'
+	` + acceptedCharges + `
+	WHERE NOT f.stands
+		AND NOT EXISTS (
+			SELECT FROM foreign_charges again
+			WHERE (again.customer, again.amount_minor, again.currency) = (f.customer, f.amount_minor, f.currency)
+				AND again.stands
+				AND again.created_at >= f.created_at
+				AND again.created_at < (i.period_end::timestamp AT TIME ZONE s.timezone) - ` + cutOverMargin + `
+		)`

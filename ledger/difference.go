@@ -238,6 +238,8 @@ var compare = `
 		UNION ALL
 		` + alsoChargedElsewhere + `
 		UNION ALL
+		` + unpaidElsewhere + `
+		UNION ALL
 		` + stillUnknown + `
 		UNION ALL
 		` + brokenInvariants + `

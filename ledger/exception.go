@@ -24,6 +24,7 @@ const (
 	ChargedAfterCancellation ExceptionKind = "charged_after_cancellation"
 	AdoptedDifferently       ExceptionKind = "adopted_differently"
 	ChargedElsewhere         ExceptionKind = "charged_elsewhere"
+	UnpaidElsewhere          ExceptionKind = "unpaid_elsewhere"
 	OutcomeUnknown           ExceptionKind = "outcome_unknown"
 	LedgerInconsistent       ExceptionKind = "ledger_inconsistent"
 )

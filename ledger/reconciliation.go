@@ -99,7 +99,8 @@ type Doubt struct {
 }
 
 // Doubts lists the charges that the ledger has as paid and the lists did not show so, and those whose
-// state matters now though they were not listed: debits under way, and the subjects of open exceptions.
+// state matters now though they were not listed: debits under way, also those of another system that a
+// period was marked paid by, and the subjects of open exceptions.
 func (r *Reconciliation) Doubts(ctx context.Context) (doubts []Doubt, err error) {
 	err = r.repeatable(ctx, func(tx *sqlx.Tx) error {
 		doubts = nil
@@ -135,6 +136,8 @@ func (r *Reconciliation) Doubts(ctx context.Context) (doubts []Doubt, err error)
 				SELECT charge_id, occurred_at
 				FROM exceptions
 				WHERE closed_at IS NULL AND charge_id IS NOT NULL
+				UNION ALL
+				`+unbookedForeignCharges+`
 			)
 			SELECT id, min(since) AS since
 			FROM (

@@ -25,6 +25,7 @@ type chargeJSON struct {
 	Currency    money.Currency `json:"currency"`
 	Status      string         `json:"status"`
 	Refunded    money.Minor    `json:"amount_refunded"`
+	Disputed    bool           `json:"disputed"`
 	Customer    string         `json:"customer"`
 	Intent      string         `json:"payment_intent"`
 	FailureCode string         `json:"failure_code"`
@@ -41,6 +42,12 @@ func (ch *chargeJSON) position() (id string, created int64) { return ch.ID, ch.C
 // isDebit covers sepa_debit, bacs_debit, us_bank_account and their like.
 func (ch *chargeJSON) isDebit() bool {
 	return strings.HasSuffix(ch.Method.Type, "_debit") || strings.HasSuffix(ch.Method.Type, "_bank_account")
+}
+
+// stands reports whether the merchant has the money, or is about to. The dispute of a debit cannot be won.
+func (ch *chargeJSON) stands() bool {
+	wasReturned := ch.Disputed && ch.isDebit()
+	return ch.Status != "failed" && ch.Refunded < ch.Amount && !wasReturned
 }
 
 // in returns nil unless the charge is for an invoice of the namespace.
@@ -77,7 +84,7 @@ func (ch *chargeJSON) addTo(page *billing.StripePage, namespace string) {
 			Amount:   ch.Amount,
 			Currency: ch.Currency,
 			Created:  time.Unix(ch.Created, 0),
-			Stands:   ch.Status != "failed" && ch.Refunded < ch.Amount,
+			Stands:   ch.stands(),
 			Pending:  ch.Status == "pending",
 		})
 	}
@@ -144,8 +151,8 @@ func (c *Client) foreignIntents(
 	return found, err
 }
 
-// ChargeByID reads a charge as it is now. It is nil if Stripe has no such charge in the namespace.
-func (c *Client) ChargeByID(ctx context.Context, namespace, id string) (*billing.StripeCharge, error) {
+// ChargeByID reads a charge as it is now, and files it as Charges does. The page is nil if Stripe has no such charge.
+func (c *Client) ChargeByID(ctx context.Context, namespace, id string) (*billing.StripePage, error) {
 	reply := &chargeJSON{}
 	err := c.do(ctx, &call{endpoint: readCharge, id: id, reply: reply})
 	switch {
@@ -154,7 +161,9 @@ func (c *Client) ChargeByID(ctx context.Context, namespace, id string) (*billing
 	case err != nil:
 		return nil, err
 	}
-	return reply.in(namespace), nil
+	page := &billing.StripePage{}
+	reply.addTo(page, namespace)
+	return page, nil
 }
 
 // ChargeTime is when a charge was made. It is zero if Stripe will not say, since only reconciling needs the

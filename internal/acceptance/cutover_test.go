@@ -186,3 +186,34 @@ func TestRunAndReconcileKnowTheSameAmountsOfAnotherSystem(t *testing.T) {
 }
 
 const openExceptions = `SELECT string_agg(kind || ' ' || subscription_id, ', ') FROM exceptions WHERE closed_at IS NULL`
+
+func TestReconcileNoticesThatAnAcceptedPaymentOfTheOldSystemIsGone(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	debits := map[string]string{}
+	for _, id := range []string{"fails", "returned", "settles", "released"} {
+		migrated(w, id)
+		debits[id] = w.Sim.Plant(stripesim.Planted{Customer: "cus_" + id, Amount: 2999, Method: "pm_usBankAccount"}).ID
+	}
+	play(w, "2027-03-01T10:00:00Z", "mark-paid fails returned settles", "release --guard cut_over")
+	play(w, "2027-03-02", "biller reconcile", "at 2027-03-03")
+	w.OK(sub("show fails")...).Says("another system charged $29.99")
+
+	w.Must(w.Sim.FailDebit(debits["fails"], "insufficient_funds"))
+	w.Must(w.Sim.FailDebit(debits["released"], "insufficient_funds"))
+	w.At("2027-03-10")
+	w.Exit(3, "reconcile")
+	w.WantValue("unpaid_elsewhere fails", openExceptions)
+	w.Start("reconcile", "exceptions").Wait().Says("$29.99", "biller subscription adjust")
+
+	w.At("2027-03-12")
+	oldSystemCharges(w, "cus_fails", 2999, -1)
+	w.OK("reconcile")
+
+	w.At("2027-03-14")
+	_, err := w.Sim.ReturnDebit(debits["returned"])
+	w.Must(err)
+	w.At("2027-03-15")
+	w.Exit(3, "reconcile")
+	w.WantValue("unpaid_elsewhere returned", openExceptions)
+}

@@ -17,7 +17,7 @@ type ForeignCharge struct {
 	Amount   money.Minor    `db:"amount_minor"`
 	Currency money.Currency `db:"currency"`
 	Created  time.Time      `db:"created_at"`
-	Stands   bool           `db:"stands"` // it has not failed, or been refunded in full
+	Stands   bool           `db:"stands"` // it has not failed, been returned, or been refunded in full
 	Pending  bool           // it is a debit that has not settled
 }
 
@@ -67,7 +67,14 @@ func (a *Account) SawForeignCharges(charges []*ForeignCharge, now time.Time) {
 	if first.Pending {
 		detail += "; that debit may still fail, so let it settle first"
 	}
+	recorded := len(a.Events)
 	a.hold(Hold{Reason: HoldCutOver, Detail: detail, InvoiceID: inv.ID()}, now)
+
+	// The event names the charge and the period, so that reconcile can watch a payment that an operator accepts.
+	for i := recorded; i < len(a.Events); i++ {
+		a.Events[i].ChargeID = first.ID
+		a.Events[i].Start, a.Events[i].End = inv.Start, inv.End
+	}
 }
 
 func (a *Account) mayBeFor(inv *Invoice, c *ForeignCharge) bool {

@@ -31,6 +31,8 @@ var nextSteps = map[ledger.ExceptionKind]string{
 		"and refund or adjust any difference. `biller subscription release` then closes this.",
 	ledger.ChargedElsewhere: "Stop the other system. If both charges are for the same days, " +
 		"refund either in Stripe's dashboard, which closes this. Otherwise `biller reconcile close ID`.",
+	ledger.UnpaidElsewhere: "If the other system collects it after all, that closes this. If the period is still " +
+		"owed, collect it with `biller subscription adjust`. Then, or if it is not, `biller reconcile close ID`.",
 	ledger.OutcomeUnknown: "Let `biller run` go on: it repeats the same request on the same intent, " +
 		"which cannot charge twice. Do not charge the customer by hand.",
 	ledger.LedgerInconsistent: "Stop billing with `biller halt`, and find out who has changed biller's tables. " +
