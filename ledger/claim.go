@@ -68,6 +68,9 @@ func (c *claim) lock(tx *sqlx.Tx) (_ []*Account, err error) {
 	if err := loadCustomerTotals(tx, c.accounts, isCuttingOver); err != nil {
 		return nil, err
 	}
+	if err := loadDisputedMethods(tx, c.accounts, anyAccount); err != nil {
+		return nil, err
+	}
 	now := c.run.Now()
 	for _, a := range c.accounts {
 		a.Begin(c.pass)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
@@ -36,16 +37,24 @@ func (r *Reconciliation) BarDisputedMethods(ctx context.Context) error {
 	})
 }
 
-func (l *loader) loadDisputedMethods() error {
+// hasDecline is true of the accounts whose forecast a dispute can change: a declined invoice is due at once with a
+// new payment method, unless that is barred.
+func hasDecline(a *Account) bool { return slices.ContainsFunc(a.Invoices, (*billing.Invoice).Declined) }
+
+// loadDisputedMethods is no part of loadAccounts, since reports and listings have no use for the bars. Whatever may
+// send or save an account needs them.
+func loadDisputedMethods(tx *sqlx.Tx, accounts []*Account, wanted func(*Account) bool) error {
 	type disputed struct {
 		Customer string `db:"customer"`
 		Method   string `db:"payment_method"`
 	}
-	customers := make([]string, len(l.accounts))
-	for i, a := range l.accounts {
-		customers[i] = a.Customer
+	var customers []string
+	for _, a := range accounts {
+		if wanted(a) {
+			customers = append(customers, a.Customer)
+		}
 	}
-	rows, err := table.SelectFor[disputed](l.tx, customers, `
+	rows, err := table.SelectFor[disputed](tx, customers, `
 		SELECT DISTINCT customer, payment_method
 		FROM disputed_methods
 		WHERE customer = ANY ($1) AND lifted_at IS NULL
@@ -54,7 +63,7 @@ func (l *loader) loadDisputedMethods() error {
 	for _, row := range rows {
 		methods[row.Customer] = append(methods[row.Customer], row.Method)
 	}
-	for _, a := range l.accounts {
+	for _, a := range accounts {
 		a.Dunning.Disputed = methods[a.Customer]
 	}
 	return err

@@ -142,6 +142,9 @@ func (w *Work) load(tx *sqlx.Tx, ids []string) ([]*Account, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := loadDisputedMethods(tx, accounts, anyAccount); err != nil {
+		return nil, err
+	}
 	for i, id := range ids {
 		isMissing := i >= len(accounts) || accounts[i].ID != id
 		if isMissing && !w.MayCreate {
@@ -199,7 +202,7 @@ func loadRequests(tx *sqlx.Tx, ids []string, requestID string, r *reach) (map[st
 	return byOwner, err
 }
 
-// ReadOpenAccounts loads as much of some accounts as a run would, within a transaction of Read.
+// ReadOpenAccounts loads as many rows of some accounts as a run would, within a transaction of Read.
 func ReadOpenAccounts(tx *sqlx.Tx, ids []string) ([]*Account, error) {
 	return loadAccounts(tx, reach{}, `WHERE a.id = ANY ($1) ORDER BY a.id`, pq.StringArray(ids))
 }

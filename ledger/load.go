@@ -60,7 +60,11 @@ var wholeHistory = reach{Reach: billing.Reach{Since: calendar.NewDate(1900, 1, 1
 
 // ReadWholeAccounts loads accounts with every row that they have, within a transaction of Read.
 func ReadWholeAccounts(tx *sqlx.Tx, ids ...string) ([]*Account, error) {
-	return loadAccounts(tx, wholeHistory, `WHERE a.id = ANY ($1) ORDER BY a.id`, pq.StringArray(ids))
+	accounts, err := loadAccounts(tx, wholeHistory, `WHERE a.id = ANY ($1) ORDER BY a.id`, pq.StringArray(ids))
+	if err != nil {
+		return nil, err
+	}
+	return accounts, loadDisputedMethods(tx, accounts, anyAccount)
 }
 
 // ReadAccountsToRewind loads what billing.Account.Rewind needs for a window, within a transaction of Read.
@@ -91,7 +95,7 @@ func loadAccounts(tx *sqlx.Tx, r reach, clause string, args ...any) ([]*Account,
 		l.byID[a.ID] = a
 	}
 	for _, load := range []func() error{
-		l.loadUnlinked, l.loadHolds, l.loadDisputedMethods, l.findDepth,
+		l.loadUnlinked, l.loadHolds, l.findDepth,
 		l.loadTerms, l.loadScheduled, l.loadPeriods, l.loadInvoices, l.loadLines,
 	} {
 		if err := load(); err != nil {

@@ -52,6 +52,9 @@ type planner struct {
 
 func (p *planner) add(clause string, args ...any) (last position, n int, err error) {
 	accounts, err := loadAccounts(p.tx, reach{}, clause, args...)
+	if err == nil {
+		err = loadDisputedMethods(p.tx, accounts, hasDecline)
+	}
 	n = len(accounts)
 	if n > 0 {
 		a := accounts[n-1]

@@ -201,3 +201,15 @@ func TestUpdatedCardIsCollectedAfterAnotherWasTried(t *testing.T) {
 	play(w, "change a --payment-method pm_a", "2027-03-04")
 	wantPaid(w, "2027-03-01 2999")
 }
+
+func TestPlanAndShowKnowOfADisputedCard(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a")
+	runOn(w, "2027-03-01")
+	_, err := w.Sim.Dispute(w.Sim.Payments()[0].Charge)
+	w.Must(err)
+	play(w, "at 2027-03-10", "biller reconcile", useBadCard, "2027-04-01", "change a --payment-method pm_a")
+	w.OK("run", "--dry-run").Says("would charge 0")
+	w.OK(sub("show a --json")...).Says(`"barred_payment_methods":["pm_a"]`)
+}
