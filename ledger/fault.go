@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/lib/pq"
@@ -76,6 +77,12 @@ func isAboutRows(err error) bool {
 		case "21", "22", "23", "54", "P0": // cardinality, bad data, a constraint, too large, raised by a trigger
 			return true
 		}
+		return pqErr.Code == "0A000" && strings.HasPrefix(pqErr.Routine, "numeric") // an infinity that is cast
 	}
-	return errors.Is(err, errPanic)
+	return errors.Is(err, errPanic) || isScanError(err)
+}
+
+// isScanError reports whether a value did not fit its field. database/sql has no type for that error.
+func isScanError(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "sql: Scan error")
 }

@@ -50,23 +50,91 @@ type planner struct {
 	full   bool
 }
 
+// add counts in the accounts that a clause selects. It returns the last of them, and how many there were.
 func (p *planner) add(clause string, args ...any) (last position, n int, err error) {
-	accounts, err := loadAccounts(p.tx, reach{}, clause, args...)
-	if err == nil {
-		err = loadDisputedMethods(p.tx, accounts, hasDecline)
+	accounts, err := p.load(clause, args...)
+	if isAboutRows(err) {
+		return p.addAroundFaults(clause, args...)
+	} else if err != nil {
+		return last, 0, err
 	}
 	n = len(accounts)
 	if n > 0 {
 		a := accounts[n-1]
 		last = position{a.LastAttemptFailed, a.DueAt, a.ID}
 	}
+	p.addAll(accounts)
+	return last, n, nil
+}
+
+// load leaves the transaction usable if a row cannot be loaded.
+func (p *planner) load(clause string, args ...any) (accounts []*Account, err error) {
+	if _, err := p.tx.Exec(`SAVEPOINT page`); err != nil {
+		return nil, err
+	}
+	err = catchPanic(func() (err error) {
+		accounts, err = loadAccounts(p.tx, reach{}, clause, args...)
+		if err != nil {
+			return err
+		}
+		return loadDisputedMethods(p.tx, accounts, hasDecline)
+	})
+	end := `RELEASE page`
+	if isAboutRows(err) {
+		end = `ROLLBACK TO page; RELEASE page`
+	} else if err != nil {
+		return nil, err
+	}
+	if _, err := p.tx.Exec(end); err != nil {
+		return nil, err
+	}
+	return accounts, err
+}
+
+// addAroundFaults is add for a page that cannot be loaded whole.
+func (p *planner) addAroundFaults(clause string, args ...any) (last position, n int, err error) {
+	var page []position
+	err = p.tx.Select(&page, `
+		SELECT last_attempt_failed, CASE WHEN isfinite(due_at) THEN due_at ELSE 'epoch' END AS due_at, id
+		FROM accounts a `+clause, args...)
+	if err != nil || len(page) == 0 {
+		return last, 0, err
+	}
+	var ids []string
+	for _, place := range page {
+		ids = append(ids, place.ID)
+	}
+	return page[len(page)-1], len(page), p.addByHalves(ids)
+}
+
+// addByHalves keeps the order of the accounts, and notes each that cannot be loaded as a fault.
+func (p *planner) addByHalves(ids []string) error {
+	accounts, err := p.load(`WHERE a.id = ANY ($1) ORDER BY array_position($1, a.id)`, pq.StringArray(ids))
+	switch {
+	case err == nil:
+		p.addAll(accounts)
+	case !isAboutRows(err):
+		return err
+	case len(ids) == 1:
+		p.wait()
+		p.plan.Faults = append(p.plan.Faults, billing.NewFault(ids[0], err))
+	default:
+		for half := range halves(ids) {
+			if err := p.addByHalves(half); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *planner) addAll(accounts []*Account) {
 	p.wait()
 	p.adding.Go(func() {
 		for _, a := range accounts {
 			p.addOne(a)
 		}
 	})
-	return last, n, err
 }
 
 // addOne notes an account on which the rules panic as a fault, and leaves the plan good for the others.

@@ -3,6 +3,7 @@ package stripeclient
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/stripe/stripe-go/v76"
@@ -37,9 +38,18 @@ type metadata struct {
 }
 
 func (m *metadata) entry(name string) string {
+	if name == "biller_namespace" {
+		return m.Namespace // as it is, since only an exact match makes a payment ours
+	}
+	return withoutNUL(m.rawEntry(name))
+}
+
+// withoutNUL drops the one character that PostgreSQL cannot store. biller never writes it, so what is left is the
+// only thing that the text can mean.
+func withoutNUL(text string) string { return strings.ReplaceAll(text, "\x00", "") }
+
+func (m *metadata) rawEntry(name string) string {
 	switch name {
-	case "biller_namespace":
-		return m.Namespace
 	case "biller_subscription":
 		return m.Subscription
 	case "biller_period_start":
@@ -63,7 +73,7 @@ func (c *Client) intent(in *intentJSON) collect.Intent {
 	intent := collect.Intent{
 		ID: in.ID, Status: in.Status, Amount: in.Amount, Currency: in.Currency, Customer: in.Customer,
 		Method: in.PaymentMethod, LatestCharge: in.LatestCharge, Created: time.Unix(in.Created, 0),
-		Description: in.Description, Metadata: collect.ReadMetadata(in.Metadata.entry),
+		Description: withoutNUL(in.Description), Metadata: collect.ReadMetadata(in.Metadata.entry),
 		AutoCanceled: in.CancellationReason == string(stripe.PaymentIntentCancellationReasonAutomatic),
 	}
 	if in.Status == collect.StatusRequiresAction {

@@ -213,6 +213,71 @@ func TestRowOnWhichTheRulesPanicFailsAlone(t *testing.T) {
 	w.WantSettled(20)
 }
 
+func TestRowThatCannotBeLoadedFailsAlone(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]string{
+		"Go cannot read it":         `next_poll_at = 'infinity'`,
+		"PostgreSQL cannot cast it": `resumed_at = '{infinity}'`,
+		"it has no place in line":   `due_at = '-infinity'`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			w.SubscribeMany(20)
+			w.Exec(`UPDATE accounts SET ` + damage + ` WHERE id = 'sub_00007'`)
+			w.OK("run", "--dry-run").Says("would charge 19")
+			w.Start("run", "--limit=10").Wait()
+			w.WantSettled(10)
+			w.Exit(3, "run").Says("sub_00007", "set aside")
+			w.WantSettled(19)
+			w.Exec(`UPDATE accounts SET next_poll_at = NULL, resumed_at = NULL, due_at = 'epoch'`)
+			w.OK("run")
+			w.WantSettled(20)
+		})
+	}
+}
+
+// plantPeriod makes an intent with biller's metadata, for a period that ends on 1 April.
+func plantPeriod(w *billertest.World, subscription, start string, unconfirmed bool) {
+	w.Sim.Plant(stripesim.Planted{
+		Amount: 2999, Customer: "cus_a", Description: "nul\x00", Unconfirmed: unconfirmed,
+		Metadata: map[string]string{
+			"biller_namespace": "biller", "biller_subscription": subscription,
+			"biller_period_start": start, "biller_period_end": "2027-04-01",
+		},
+	})
+}
+
+func TestNULInAnIntentsMetadataStopsNobody(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.SubscribeMany(3)
+	plantPeriod(w, "no\x00body", "2027-03-01", true)
+	w.OK("run")
+	w.WantSettled(3)
+	w.OK("reconcile")
+}
+
+func TestLostPaymentWithANULInItsMetadataIsAdopted(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a")
+	plantPeriod(w, "a\x00", "2027-03-01", false)
+	play(w, "biller reconcile", "biller resume", "2027-03-02")
+	wantTries(w, 1)
+	w.WantStates("a", "paid")
+}
+
+func TestIntentOfTheYear0HaltsOnlyUntilSomeoneHasLooked(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a")
+	plantPeriod(w, "a", "0000-03-01", true)
+	w.Exit(3, "run").Says("cannot read")
+	play(w, "biller resume", "2027-03-01")
+	w.WantSettled(1)
+}
+
 func TestOddTextFromStripeStopsNobody(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)

@@ -26,7 +26,7 @@ func DateOf(t time.Time, zone *time.Location) Date { return NewDate(t.In(zone).D
 // ParseDate reads YYYY-MM-DD.
 func ParseDate(text string) (Date, error) {
 	t, err := time.Parse(time.DateOnly, text)
-	if err != nil {
+	if err != nil || t.Year() == 0 { // PostgreSQL has no year 0
 		return 0, fmt.Errorf("%q is not a date such as 2027-03-31", text)
 	}
 	return DateOf(t, time.UTC), nil
