@@ -61,6 +61,7 @@ func (s sandbox) bill(t *testing.T) {
 
 	w.Restore(backup)
 	w.Exit(3, "run").Says("halted")
+	w.OK("reconcile")
 	w.OK("resume")
 	w.OK("run")
 	wantOneIntentEach()

@@ -107,7 +107,7 @@ func (s *session) identify(ctx context.Context, access stripeclient.Access) (bin
 			s.state, err = s.Ledger.Bind(ctx, account, live, stripeNow.Add(-s.Rules.MaxBacklog))
 			return err
 		}
-		return s.Ledger.HaltIfMoved(ctx, s.state)
+		return s.run.HaltIfMoved(ctx, s.state)
 	}
 	return bind, s.state.Fits(account, live)
 }

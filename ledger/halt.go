@@ -53,19 +53,19 @@ func (e *HaltedError) Error() string {
 
 const movedReason = "this ledger is in another database than the one that it last billed from, " +
 	"so it is a copy or has been restored. If the original still bills, do not resume this one. " +
-	"After a restore, run `biller reconcile`, " +
-	"and repeat the cancellations, pauses and other edits that were made since the backup"
+	"Otherwise run `biller reconcile`, " +
+	"and after a restore repeat the cancellations, pauses and other edits that were made since the backup"
 
 // GoesOnReading reports whether a run still catches up with Stripe under the halt, and adopts what it finds,
 // so that one resume is enough.
 func (h Halt) GoesOnReading() bool { return h.Cause == ByLostRows || h.Cause == ByMove }
 
 // HaltIfMoved records the halt of a ledger that is in another database, if no other is in force.
-func (l *Ledger) HaltIfMoved(ctx context.Context, s State) error {
+func (r *Run) HaltIfMoved(ctx context.Context, s State) error {
 	if s.Cause != ByMove {
 		return nil
 	}
-	return l.writeIdempotent(ctx, func(tx *sqlx.Tx) error {
+	return r.commit(ctx, func(tx *sqlx.Tx) error {
 		var stillMoved bool
 		err := tx.Get(&stillMoved, `SELECT lives_in <> this_database() AND halted_at IS NULL FROM ledger FOR UPDATE`)
 		if err == nil && stillMoved {
@@ -104,6 +104,45 @@ func halt(tx *sqlx.Tx, cause HaltCause, reason string) (h Halt, err error) {
 	}
 	err = tx.Get(&h, `SELECT `+haltColumns+` FROM ledger`)
 	return h, err
+}
+
+// reconciledSinceHalt is true if a reconciliation without a window has finished since billing last halted and the
+// last payment was adopted. One that Stripe refused the rights for counts too: such a key never learned of a dispute,
+// and must not keep billing halted for good.
+const reconciledSinceHalt = `
+	WITH latest AS (
+		SELECT id, run_id, recorded_at
+		FROM events
+		WHERE type IN ('billing.halted', 'period.adopted', 'invoice.adopted')
+		ORDER BY id DESC
+		LIMIT 1
+	)
+	SELECT (SELECT halted_at IS NOT NULL FROM ledger) AND EXISTS (
+		SELECT FROM reconciliations c
+		JOIN runs r ON r.id = c.run_id, latest
+		WHERE r.scope IS NULL
+			AND CASE
+				WHEN c.failure IS NULL THEN c.last_event >= latest.id OR r.id = latest.run_id
+				ELSE r.outcome = 'refused' AND (r.recorded_at >= latest.recorded_at OR r.id = latest.run_id)
+			END
+	)`
+
+// RequireReconciled refuses to go on from a restore before Stripe has been read. Only a reconciliation learns of
+// the disputes, refunds and returned debits that came after the backup.
+func (l *Ledger) RequireReconciled(ctx context.Context) error {
+	return l.Read(ctx, func(tx *sqlx.Tx) error {
+		state, err := ReadState(tx)
+		mayBeRestored := state.Moved || state.Cause == ByLostRows
+		if err != nil || !mayBeRestored {
+			return err
+		}
+		var reconciled bool
+		if err := tx.Get(&reconciled, reconciledSinceHalt); err != nil || reconciled {
+			return err
+		}
+		return billing.Refuse("this ledger has moved or lost rows, and may not know of disputes that bar a " +
+			"payment method: run `biller reconcile`, with no window, and then resume")
+	})
 }
 
 // Resume ends a halt, and returns it. The ledger lives in this database from now on, and the declines that

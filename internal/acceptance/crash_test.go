@@ -119,7 +119,7 @@ func TestSIGKILLAtEveryMomentOfAnAdoptionChargesNobodyTwice(t *testing.T) {
 		moment = killAt(w, n, 3)
 		w.LapseLeases()
 		w.Exit(3, "run").Says("has lost rows")
-		w.OK("resume")
+		reconcileAndResume(w)
 		if w.OK("run"); w.Posts() != posts {
 			t.Fatalf("a request was sent after a kill %s, at moment %d", moment, n)
 		}

@@ -79,7 +79,7 @@ func TestCopyThatLacksOnlyACancellationIsNamedAndChargesNobody(t *testing.T) {
 			w.OK("doctor").Says("No check failed, but billing is halted")
 
 			w.OK("subscription", "cancel", "canceled")
-			w.OK("resume")
+			reconcileAndResume(w)
 			wantFinding(w, 0, "identity", job.Passed, "the database that the ledger last billed from")
 			w.OK("run")
 			w.WantPayments("canceled 2027-03-01 2999 usd", "kept 2027-03-01 2999 usd", "kept 2027-04-01 2999 usd")

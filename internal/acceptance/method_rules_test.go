@@ -213,3 +213,47 @@ func TestPlanAndShowKnowOfADisputedCard(t *testing.T) {
 	w.OK("run", "--dry-run").Says("would charge 0")
 	w.OK(sub("show a --json")...).Says(`"barred_payment_methods":["pm_a"]`)
 }
+
+func TestRestoredLedgerNeverChargesACardThatWasDisputedSinceTheBackup(t *testing.T) {
+	t.Parallel()
+	for name, paymentIsLost := range map[string]bool{"the dispute is lost": false, "so is the payment": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			w.Subscribe("a", "start=2027-03-02")
+			play(w, "2027-03-01", "biller reconcile")
+			backup := w.Backup()
+			play(w, "2027-03-02", "biller halt", "biller reconcile", "biller resume")
+			if !paymentIsLost {
+				backup = w.Backup()
+			}
+			w.At("2027-03-10")
+			_, err := w.Sim.Dispute(w.Sim.Payments()[0].Charge)
+			w.Must(err)
+			play(w, "biller reconcile", "at 2027-04-02")
+
+			w.Restore(backup)
+			w.Exit(2, "resume").Says("biller reconcile")
+			w.Exit(3, "run")
+			w.OK("reconcile", "--month", "2027-02")
+			w.Spoil(stripesim.Refuse(429), stripesim.Charges)
+			w.Exit(1, "reconcile", "--attempts", "1")
+			w.Spoil(stripesim.Fault{})
+			w.Exit(2, "resume").Says("biller reconcile")
+			play(w, "biller reconcile", "biller resume", "2027-04-02")
+			wantTries(w, 1)
+		})
+	}
+}
+
+func TestKeyThatMayNotReconcileCanResumeAfterARestore(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Sim.Deny(billertest.Key, stripesim.Charges)
+	w.Subscribe("a")
+	runOn(w, "2027-03-01")
+	w.Restore(w.Backup())
+	w.Exit(2, "reconcile")
+	play(w, "biller resume", "2027-04-01")
+	w.WantSettled(2)
+}

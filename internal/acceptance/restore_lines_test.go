@@ -200,7 +200,7 @@ func TestCopyOfTheLedgerChargesNobodyUntilItIsResumed(t *testing.T) {
 	w.Exit(3, "run").Says("another database", "biller resume")
 	w.Exit(3, "charge", "cus_b", "--amount=5", "--currency=usd", "--description=x", "--request-id=r").Says("is owed")
 	w.WantSettled(1)
-	play(w, "cancel a", "biller resume", "2027-04-01")
+	play(w, "cancel a", "biller reconcile", "biller resume", "2027-04-01")
 	w.WantPayments("a 2027-03-01 2999 usd", "cus_b one_off/r 500 usd")
 }
 

@@ -174,7 +174,7 @@ func TestLostRestartOfAFreePeriodIsNoSecondPayment(t *testing.T) {
 	w.OK(restart...)
 	w.OK(adjust...)
 	w.OK("subscription", "release", "a")
-	w.OK("resume")
+	reconcileAndResume(w)
 	runOn(w, "2027-04-11")
 	w.WantPayments("a 2027-03-11 3500 usd", "a 2027-04-11 3000 usd")
 	w.WantSettled(2)
@@ -194,7 +194,7 @@ func TestLostProrationOfAnUnopenedPeriodLeavesNoCent(t *testing.T) {
 	restoreHalted(w, backup, "2027-03-05")
 	w.OK(change...)
 	w.OK("subscription", "release", "a")
-	w.OK("resume")
+	reconcileAndResume(w)
 	runOn(w, "2027-04-01")
 	w.WantPayments("a 2027-03-04 6568 usd", "a 2027-04-01 7271 usd")
 }

@@ -46,6 +46,13 @@ func wantHaltForLostRows(w *billertest.World) {
 	if sent := w.Posts() - posts; sent != 0 {
 		w.T.Fatalf("%d requests were sent before an operator had looked", sent)
 	}
+	reconcileAndResume(w)
+}
+
+// reconcileAndResume ends the halt that follows a restore, whatever exceptions are open.
+func reconcileAndResume(w *billertest.World) {
+	w.T.Helper()
+	w.Start("reconcile").Wait()
 	w.OK("resume").Says("goes on")
 }
 
@@ -154,7 +161,7 @@ func TestAdoptedPaymentThatDiffersHoldsItsSubscription(t *testing.T) {
 	w.At("2027-03-04")
 	w.Restore(backup)
 	w.Exit(3, "run").Says("biller subscription release price", "$9.99", "biller subscription release dates", "2028-03-01")
-	w.OK("resume")
+	reconcileAndResume(w)
 	w.WantValue("dates adopted 2028-03-01, price adopted 2027-04-01",
 		`SELECT string_agg(concat_ws(' ', id, hold, billed_through), ', ' ORDER BY id) FROM accounts WHERE hold IS NOT NULL`)
 	w.At("2027-04-01")
@@ -184,7 +191,7 @@ func TestRestoreInTheMiddleOfDunningKeepsToOneIntent(t *testing.T) {
 			w.Restore(backup)
 			posts := w.Posts()
 			w.Exit(3, "run").Says("another database")
-			w.OK("resume")
+			reconcileAndResume(w)
 			w.OK("run")
 			w.WantSettled(1)
 			w.WantValue("failing 2, recovered 1, stolen 2", `SELECT string_agg(subscription_id || ' ' || declines, ', ' ORDER BY subscription_id) FROM periods`)

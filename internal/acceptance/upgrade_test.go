@@ -321,7 +321,7 @@ func TestBackupFromBeforeTheUpgradeChargesNobodyTwice(t *testing.T) {
 	}
 	w.OK(sub("show paid")...).Says("held (adopted)", "A line that was lost")
 	w.OK(sub("release paid")...)
-	w.OK("resume")
+	reconcileAndResume(w)
 	billJune(w)
 
 	got, want := w.Payments(), undisturbed.Payments()
