@@ -257,3 +257,26 @@ func TestKeyThatMayNotReconcileCanResumeAfterARestore(t *testing.T) {
 	play(w, "biller resume", "2027-04-01")
 	w.WantSettled(2)
 }
+
+func TestRestoreThatLosesTheInvoiceKeepsAUSBankAccountToThreeTries(t *testing.T) {
+	t.Parallel()
+	days := []string{
+		"2027-03-01", "2027-03-06", "2027-03-07", "2027-03-12", "2027-03-13", "2027-03-18", "2027-03-19",
+		"2027-03-24", "2027-03-25", "2027-03-31",
+	}
+	for name, lost := range map[string]int{
+		"the first is under way": 1, "the first has failed": 2, "the third is under way": 5, "all have failed": 6,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			w.Subscribe("a", "payment_method=pm_usBankAccount_fail")
+			backup := w.Backup()
+			runOn(w, days[:lost]...)
+			w.Restore(backup)
+			reconcileAndResume(w)
+			runOn(w, days[lost:]...)
+			wantTries(w, 3)
+		})
+	}
+}

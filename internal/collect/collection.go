@@ -219,6 +219,10 @@ func (c *Collection) Adopt(in *Intent, now time.Time) {
 	c.Attach(in)
 	c.Confirms = max(c.Confirms, 1)
 	c.Method = in.Method
+	if in.ChargedAt.Sub(in.Created) >= day {
+		// Its latest charge may be any retry, and their number is lost, so it counts as the last that ACH allows.
+		c.MethodDeclines = max(c.MethodDeclines, achTries-1)
+	}
 	c.fire(paymentAdopted, now)
 	c.ReservedOn = calendar.DateOf(in.Created, time.UTC)
 }
