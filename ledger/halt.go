@@ -53,8 +53,8 @@ func (e *HaltedError) Error() string {
 
 const movedReason = "this ledger is in another database than the one that it last billed from, " +
 	"so it is a copy or has been restored. If the original still bills, do not resume this one. " +
-	"Otherwise run `biller reconcile`, " +
-	"and after a restore repeat the cancellations, pauses and other edits that were made since the backup"
+	"After a restore, run `biller reconcile`, " +
+	"and repeat the cancellations, pauses and other edits that were made since the backup"
 
 // GoesOnReading reports whether a run still catches up with Stripe under the halt, and adopts what it finds,
 // so that one resume is enough.
@@ -141,7 +141,7 @@ func (l *Ledger) RequireReconciled(ctx context.Context) error {
 			return err
 		}
 		return billing.Refuse("this ledger has moved or lost rows, and may not know of disputes that bar a " +
-			"payment method: run `biller reconcile`, with no window, and then resume")
+			"payment method: set STRIPE_API_KEY, or run `biller reconcile` with no window first")
 	})
 }
 

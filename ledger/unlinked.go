@@ -126,6 +126,6 @@ func haltForLostRows(tx *sqlx.Tx, intent string) (Halt, error) {
 		"so it has lost rows (a restore, a replica that was behind, or a new database). "+
 		"They are adopted and will not be charged again. "+
 		"Cancellations, pauses, price changes and new subscriptions may have been lost as well: "+
-		"repeat those made since the backup, run `biller reconcile`, "+
+		"repeat those made since the backup, "+
 		"and check `biller subscription list --standing held` and `biller run --dry-run`")
 }

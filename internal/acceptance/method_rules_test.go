@@ -233,17 +233,33 @@ func TestRestoredLedgerNeverChargesACardThatWasDisputedSinceTheBackup(t *testing
 			play(w, "biller reconcile", "at 2027-04-02")
 
 			w.Restore(backup)
-			w.Exit(2, "resume").Says("biller reconcile")
 			w.Exit(3, "run")
 			w.OK("reconcile", "--month", "2027-02")
 			w.Spoil(stripesim.Refuse(429), stripesim.Charges)
 			w.Exit(1, "reconcile", "--attempts", "1")
+			w.Exit(1, "resume", "--attempts", "1").Says("reconcile before resuming")
 			w.Spoil(stripesim.Fault{})
-			w.Exit(2, "resume").Says("biller reconcile")
-			play(w, "biller reconcile", "biller resume", "2027-04-02")
+			play(w, "biller resume", "2027-04-02")
 			wantTries(w, 1)
 		})
 	}
+}
+
+func TestResumeThatFindsLostPaymentsTellsOfThemFirst(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a")
+	runOn(w, "2027-03-01")
+	backup := w.Backup()
+	runOn(w, "2027-04-01")
+	w.Restore(backup)
+
+	delete(w.Env, "STRIPE_API_KEY")
+	w.Exit(2, "resume").Says("biller reconcile")
+	w.Env["STRIPE_API_KEY"] = billertest.Key
+	w.Exit(3, "resume").Says("has lost rows")
+	play(w, "biller resume", "2027-05-01")
+	w.WantSettled(3)
 }
 
 func TestKeyThatMayNotReconcileCanResumeAfterARestore(t *testing.T) {

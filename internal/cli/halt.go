@@ -52,7 +52,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short: "Let charging go on after a halt",
 		Long: "End a halt, whether an operator or a guard began it. " +
 			"The next run charges what has fallen due meanwhile: `biller run --dry-run` shows it. " +
-			"If the ledger has moved or lost rows, `biller reconcile` has to come first.",
+			"A ledger that has moved or lost rows is reconciled first, unless it has been, which needs the key.",
 		Example: `  biller resume --reason "cancellations since the backup are entered again"`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.resume(cmd.Context(), &f) },
@@ -62,14 +62,11 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 func (a *app) resume(ctx context.Context, f *format) error {
-	l, err := a.openLedger(ctx, shortStatements)
+	j, err := a.openJob(ctx, use{})
 	if err != nil {
 		return err
 	}
-	if err := l.RequireReconciled(ctx); err != nil {
-		return err
-	}
-	ended, err := l.Resume(ctx)
+	ended, err := j.Resume(ctx)
 	if err != nil {
 		return err
 	}
