@@ -42,6 +42,9 @@ func (j *Job) Add(ctx context.Context, addition Addition) ([]Result, error) {
 			return nil, billing.Refuse("subscription %q: %w", results[i].Terms.ID, err)
 		}
 	}
+	if err := j.Ledger.CheckItems(ctx, addition.Terms); err != nil {
+		return nil, err
+	}
 	if addition.DryRun {
 		return results, report(addition.Report, results)
 	}

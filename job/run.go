@@ -114,6 +114,9 @@ func (r *run) bill(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.run.WakeForLateUsage(ctx, r.asOf); err != nil {
+		return fmt.Errorf("look for late usage: %w", err)
+	}
 	r.keepUp(ctx)
 	err := r.charge()
 	halted, ok := errors.AsType[*ledger.HaltedError](context.Cause(r.charging))

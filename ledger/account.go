@@ -32,6 +32,9 @@ type storedAccount struct {
 	lines      []lineState
 	scheduled  []time.Time
 	unlinked   []unlinkedState
+	windows    []billing.BilledUsage
+	lateUsage  []*lateUsage
+	catalog    *storedCatalog
 }
 
 type lineState struct{ waits, unclaimed bool }
@@ -41,10 +44,11 @@ type unlinkedState struct {
 	cancels    int
 }
 
-func stateOfPeriod(p *billing.Period) billing.Period       { return *p }
-func stateOfInvoice(inv *billing.Invoice) billing.Progress { return inv.Progress }
-func stateOfLine(l *billing.Line) lineState                { return lineState{l.Waits(), l.Unclaimed} }
-func stateOfChange(s *billing.ScheduledChange) time.Time   { return s.EndedAt }
+func stateOfPeriod(p *billing.Period) billing.Period           { return *p }
+func stateOfInvoice(inv *billing.Invoice) billing.Progress     { return inv.Progress }
+func stateOfLine(l *billing.Line) lineState                    { return lineState{l.Waits(), l.Unclaimed} }
+func stateOfChange(s *billing.ScheduledChange) time.Time       { return s.EndedAt }
+func stateOfWindow(w *billing.UsageWindow) billing.BilledUsage { return w.BilledUsage }
 func stateOfUnlinked(u *billing.UnlinkedIntent) unlinkedState {
 	return unlinkedState{u.Resolution, u.Cancels}
 }
@@ -62,6 +66,10 @@ func (a *Account) remember(row accountRow) {
 	s.lines = statesOf(s.lines, a.Lines, stateOfLine)
 	s.scheduled = statesOf(s.scheduled, a.Scheduled, stateOfChange)
 	s.unlinked = statesOf(s.unlinked, a.Unlinked, stateOfUnlinked)
+	s.windows = statesOf(s.windows, a.Windows, stateOfWindow)
+	a.BilledPrices = nil
+	a.BilledCoupons = nil
+	a.VoidedUsage = nil
 	a.Events = nil
 	a.BalanceEntries = nil
 	a.Adopted = ""

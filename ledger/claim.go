@@ -74,6 +74,11 @@ func (c *claim) lock(tx *sqlx.Tx) (_ []*Account, err error) {
 	now := c.run.Now()
 	for _, a := range c.accounts {
 		a.Begin(c.pass)
+	}
+	if err := ReadMeters(tx, c.accounts, false); err != nil {
+		return nil, err
+	}
+	for _, a := range c.accounts {
 		a.Advance(now)
 	}
 	c.accounts, c.busy, err = lockChangedTerms(tx, c.accounts)

@@ -110,6 +110,11 @@ func (w *Work) apply(tx *sqlx.Tx, ids []string, now time.Time) ([]*Account, erro
 	}
 	for _, a := range accounts {
 		a.Begin(&w.Pass)
+	}
+	if err := ReadMeters(tx, accounts, w.Reach.RunningUsage); err != nil {
+		return nil, err
+	}
+	for _, a := range accounts {
 		if err := w.Apply(&a.Account); err != nil {
 			return nil, billing.Refuse("%s: %w", describeAccount(a.ID), err)
 		}
@@ -216,7 +221,7 @@ func (l *Ledger) Held(ctx context.Context, reason billing.HoldReason) (ids []str
 }
 
 // booksTables are those whose constraints only a fault in biller can break.
-var booksTables = []string{"service_periods", "invoices", "lines"}
+var booksTables = []string{"service_periods", "invoices", "lines", "usage_windows"}
 
 // refuseIfInvalid turns a violated CHECK constraint on the user's input into a refusal with the schema's message.
 func refuseIfInvalid(err error) error {

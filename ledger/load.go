@@ -95,8 +95,8 @@ func loadAccounts(tx *sqlx.Tx, r reach, clause string, args ...any) ([]*Account,
 		l.byID[a.ID] = a
 	}
 	for _, load := range []func() error{
-		l.loadUnlinked, l.loadHolds, l.findDepth,
-		l.loadTerms, l.loadScheduled, l.loadPeriods, l.loadInvoices, l.loadLines,
+		l.loadUnlinked, l.loadHolds, l.loadLateUsage, l.loadNamedEvents, l.findDepth,
+		l.loadTerms, l.loadScheduled, l.loadPeriods, l.loadInvoices, l.loadLines, l.loadWindows, l.loadCatalog,
 	} {
 		if err := load(); err != nil {
 			return nil, err
@@ -105,6 +105,7 @@ func loadAccounts(tx *sqlx.Tx, r reach, clause string, args ...any) ([]*Account,
 	for _, a := range l.accounts {
 		a.LinkLines()
 		a.remember(a.stored.row)
+		a.unsettleLate()
 	}
 	return l.accounts, nil
 }
@@ -203,6 +204,7 @@ func (l *loader) findDepth() error {
 func (l *loader) deepenByRow(a *Account) {
 	l.deepen(a.ID, l.Since)
 	l.deepen(a.ID, a.ScheduledOn)
+	l.deepenForUsage(a)
 	for _, u := range a.Unlinked {
 		if u.Resolution == billing.Unresolved {
 			l.deepen(a.ID, u.Start)

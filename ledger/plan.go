@@ -34,7 +34,7 @@ func makePlan(tx *sqlx.Tx, ids []string, pass *billing.Pass, limit int) (*billin
 	} else {
 		err = p.addDue()
 		if err == nil && pass.Purpose != billing.ToCollect {
-			err = p.addHeld() // a person who reads the plan wants to see these, and a run has no use for them
+			err = p.addNotDue()
 		}
 	}
 	p.wait()
@@ -75,6 +75,12 @@ func (p *planner) load(clause string, args ...any) (accounts []*Account, err err
 	err = catchPanic(func() (err error) {
 		accounts, err = loadAccounts(p.tx, reach{}, clause, args...)
 		if err != nil {
+			return err
+		}
+		for _, a := range accounts {
+			a.Begin(p.pass)
+		}
+		if err := ReadMeters(p.tx, accounts, false); err != nil {
 			return err
 		}
 		return loadDisputedMethods(p.tx, accounts, hasDecline)
@@ -140,7 +146,6 @@ func (p *planner) addAll(accounts []*Account) {
 // addOne notes an account on which the rules panic as a fault, and leaves the plan good for the others.
 func (p *planner) addOne(a *Account) {
 	err := catchPanic(func() error {
-		a.Begin(p.pass)
 		p.plan.Add(&a.Account)
 		return nil
 	})
@@ -175,10 +180,19 @@ func (p *planner) addDue() error {
 	return nil
 }
 
-func (p *planner) addHeld() error {
+// addNotDue is for a person who reads the plan. A run has no use for the accounts that are held, and has made those
+// with late usage due.
+func (p *planner) addNotDue() error {
+	if err := p.addWhere(`a.hold IS NULL AND a.id = ANY (ARRAY(` + withLateUsage + `))`); err != nil {
+		return err
+	}
+	return p.addWhere(`a.hold IS NOT NULL`)
+}
+
+func (p *planner) addWhere(condition string) error {
 	for after := ""; ; {
 		last, n, err := p.add(`
-			WHERE a.hold IS NOT NULL AND (a.due_at IS NULL OR a.due_at > $1) AND a.id > $2
+			WHERE `+condition+` AND (a.due_at IS NULL OR a.due_at > $1) AND a.id > $2
 			ORDER BY a.id
 			LIMIT $3`, p.pass.AsOf, after, table.PageSize)
 		if err != nil || n < table.PageSize {

@@ -24,6 +24,8 @@ type changes struct {
 	lines          difference[billing.Line]
 	scheduled      difference[billing.ScheduledChange]
 	unlinked       difference[billing.UnlinkedIntent]
+	usage          usageChanges
+	firstBilled    firstBilled
 	holdsReplaced  []string // the accounts whose holds are replaced
 	holds          []*billing.Hold
 	balance        []*billing.BalanceEntry
@@ -71,6 +73,8 @@ func (c *changes) add(a *Account) {
 	compareRows(&c.lines, a.Lines, a.stored.lines, stateOfLine)
 	compareRows(&c.scheduled, a.Scheduled, a.stored.scheduled, stateOfChange)
 	compareRows(&c.unlinked, a.Unlinked, a.stored.unlinked, stateOfUnlinked)
+	c.usage.add(a)
+	c.firstBilled.add(a)
 	if !slices.Equal(a.Holds, a.stored.holds) {
 		c.holdsReplaced = append(c.holdsReplaced, a.ID)
 		c.holds = appendEach(c.holds, a.Holds)
@@ -192,6 +196,8 @@ func (c *changes) write(tx *sqlx.Tx) error {
 			intents := slices.Concat(c.unlinked.added, c.unlinked.changed)
 			return table.UnlinkedIntents.Insert(tx, "unlinked_intents", keepResolution, intents)
 		},
+		func() error { return c.usage.write(tx) },
+		func() error { return c.firstBilled.write(tx) },
 		func() error { return c.replaceHolds(tx) },
 		func() error { return liftDisputes(tx, c.liftedDisputes) },
 		func() error { return table.BalanceEntries.Insert(tx, "balance_entries", "", c.balance) },
@@ -222,5 +228,6 @@ func (c *changes) committed(r *Run) {
 	}
 	for i, a := range c.accounts {
 		a.remember(c.rows[i])
+		a.stored.lateUsage = nil
 	}
 }

@@ -38,7 +38,11 @@ CREATE TABLE customers (
   created_at timestamptz NOT NULL
 );
 
-ALTER TABLE subscriptions ADD mandate stripe_id;
+ALTER TABLE subscriptions
+  ADD mandate stripe_id,
+  ADD items   text COLLATE "C" CONSTRAINT items_are_a_list_such_as_seats_5 CHECK (
+    items ~ '^[\w.-]+(:[0-9]{1,9})?( [\w.-]+(:[0-9]{1,9})?){0,19}$'), -- as in 'seats:5 api-calls'
+  ADD coupon  text COLLATE "C";
 
 ALTER TABLE accounts RENAME troubled TO last_attempt_failed;
 ALTER TABLE accounts RENAME look_at TO next_poll_at;
@@ -57,6 +61,9 @@ ALTER TABLE accounts
   ADD terms_dated_on date,
   ADD scheduled_on   date,
   ADD last_final_on  date,
+  ADD last_usage_on  date,
+  ADD usage_from     date,
+  ADD last_paid_minor bigint NOT NULL DEFAULT 0,
   ADD paid_elsewhere_until date,
   ADD resumed_at     timestamptz[],
   ADD earlier_marks  text,
@@ -73,7 +80,7 @@ CREATE INDEX accounts_with_balance ON accounts (id) WHERE balance_minor <> 0;
 CREATE TABLE holds (
   account_id text COLLATE "C" NOT NULL,
   reason     text NOT NULL CONSTRAINT hold_reason_is_known
-               CHECK (reason IN ('backlog', 'price_jump', 'amount', 'rejected', 'intent', 'adopted', 'cut_over', 'operator')),
+               CHECK (reason IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected', 'intent', 'adopted', 'cut_over', 'operator')),
   detail     text NOT NULL,
   intent_id  text COLLATE "C",
   invoice_id text,
@@ -145,6 +152,7 @@ CREATE TABLE service_periods (
   kind            text NOT NULL,
   currency        text,
   note            text,
+  coupon          text COLLATE "C",
   CONSTRAINT period_has_days CHECK (period_start < period_end),
   CONSTRAINT period_kind_is_known CHECK (kind IN ('invoiced', 'skipped', 'paid_elsewhere'))
 );
@@ -199,7 +207,7 @@ CREATE TABLE invoices (
   closing            text,
   note               text,
   CONSTRAINT invoice_is_named_by_its_kind CHECK (CASE WHEN kind = 'cycle' THEN period_start < period_end IS TRUE
-    ELSE kind IN ('final', 'change', 'one_off') AND named_by IS NOT NULL END),
+    ELSE kind IN ('usage', 'final', 'change', 'one_off') AND named_by IS NOT NULL END),
   CONSTRAINT amount_adds_up CHECK (amount_minor = total_minor + balance_minor AND amount_minor >= 0),
   CONSTRAINT state_is_known_and_dated CHECK (CASE WHEN closed_at IS NULL
     THEN state IN ('open', 'unknown', 'pending', 'dunning', 'unpaid', 'returned') AND NOT superseded
@@ -219,7 +227,6 @@ CREATE TABLE lines (
   created_at       timestamptz NOT NULL,
   voided_at        timestamptz,
   reconstructed_at timestamptz,
-  quantity         integer NOT NULL,
   number           integer NOT NULL,
   reverses         integer,
   invoice_revision integer,
@@ -233,7 +240,12 @@ CREATE TABLE lines (
   description      text NOT NULL,
   request          text,
   fingerprint      text,
+  price_id         text COLLATE "C",
+  quantity         numeric NOT NULL,
+  unit_amount      numeric,
+  flat_amount      numeric,
   CONSTRAINT line_is_known CHECK (kind IN ('price', 'discount', 'difference')
+    OR kind IN ('usage', 'usage_discount') AND price_id IS NOT NULL
     OR kind IN ('one_off', 'proration', 'unused_days', 'new_cycle') AND amount_minor <> 0),
   CONSTRAINT line_is_billed_or_voided CHECK (invoice_name IS NULL OR voided_at IS NULL)
 );
@@ -568,7 +580,8 @@ CREATE TRIGGER invoices_are_kept BEFORE DELETE OR TRUNCATE ON invoices
   FOR EACH STATEMENT EXECUTE FUNCTION refuse('invoices are never removed');
 
 CREATE TRIGGER line_stays_as_made
-  BEFORE UPDATE OF account_id, number, kind, description, quantity, unit_minor, amount_minor, period_start, service_start, service_end ON lines
+  BEFORE UPDATE OF account_id, number, kind, description, quantity, unit_minor, amount_minor, period_start, service_start, service_end,
+                   price_id, unit_amount, flat_amount ON lines
   FOR EACH STATEMENT EXECUTE FUNCTION refuse('a line is never changed: another takes it back');
 CREATE TRIGGER line_is_billed_once AFTER UPDATE ON lines FOR EACH ROW
   WHEN ((OLD.invoice_name IS NOT NULL OR OLD.voided_at IS NOT NULL)
@@ -601,10 +614,12 @@ BEGIN
   NEW.payment_method := nullif(NEW.payment_method, '');
   NEW.mandate := nullif(NEW.mandate, '');
   NEW.plan := nullif(NEW.plan, '');
+  NEW.items := nullif(btrim(regexp_replace(NEW.items, '[\s,;]+', ' ', 'g')), '');
+  NEW.coupon := nullif(NEW.coupon, '');
   RETURN NEW;
 END $$;
 CREATE OR REPLACE TRIGGER a_tidy BEFORE INSERT OR UPDATE ON subscriptions FOR EACH ROW
-  WHEN (NEW.currency <> lower(NEW.currency) OR '' IN (NEW.payment_method, NEW.mandate, NEW.plan))
+  WHEN (NEW.currency <> lower(NEW.currency) OR '' IN (NEW.payment_method, NEW.mandate, NEW.plan, NEW.coupon) OR NEW.items IS NOT NULL)
   EXECUTE FUNCTION tidy_subscription();
 
 CREATE OR REPLACE FUNCTION guard_billed_terms() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
@@ -639,18 +654,19 @@ BEGIN
   PERFORM require_timezones(ARRAY(SELECT DISTINCT timezone FROM added));
   -- Where midnight comes twice PostgreSQL takes the second, so the earlier of two readings is used.
   -- Where another system billed up to next_billing_date, its last cycle is what a price jump is measured from.
-  INSERT INTO accounts (id, created_at, due_at, skipped_spans, last_base_minor, last_days, cutting_over, foreign_seen_at)
+  INSERT INTO accounts (id, created_at, due_at, skipped_spans, last_base_minor, last_days, cutting_over, foreign_seen_at, usage_from)
   SELECT id, at,
          CASE WHEN status <> 'canceled' AND (cancel_at IS NULL OR cancel_at > first)
               THEN least(first::timestamp AT TIME ZONE timezone, (first - interval '1 second') AT TIME ZONE timezone + interval '1 second') END,
          CASE WHEN status <> 'active' THEN '{(,)}'::tstzmultirange END,
-         CASE WHEN migrated THEN amount * quantity * minor_units(currency) ELSE 0 END,
+         CASE WHEN migrated AND items IS NULL THEN amount * quantity * minor_units(currency) ELSE 0 END,
          CASE WHEN migrated IS NOT TRUE THEN 0
               WHEN "interval" = 'day' THEN interval_count
               WHEN "interval" = 'week' THEN 7 * interval_count
               ELSE first - (first - make_interval(months => interval_count * CASE "interval" WHEN 'year' THEN 12 ELSE 1 END))::date END,
          came_from_elsewhere(start, next_billing_date, at),
-         CASE WHEN came_from_elsewhere(start, next_billing_date, at) THEN timestamptz 'epoch' END
+         CASE WHEN came_from_elsewhere(start, next_billing_date, at) THEN timestamptz 'epoch' END,
+         CASE WHEN items IS NOT NULL THEN start END
     FROM added, LATERAL (SELECT greatest(start, trial_end, next_billing_date)::date, next_billing_date > greatest(start, trial_end)) AS billed (first, migrated);
   INSERT INTO events (type, at, subscription_id, customer, amount_minor, currency, author, reason)
   SELECT 'subscription.created', at, id, customer, amount * minor_units(currency), currency, author, reason FROM added;
@@ -681,7 +697,8 @@ BEGIN
       change_of('timezone', o.timezone, n.timezone) || change_of('quantity', o.quantity, n.quantity) ||
       change_of('discount_percent', o.discount_percent, n.discount_percent) || change_of('discount_until', o.discount_until, n.discount_until) ||
       change_of('cancel_at', o.cancel_at, n.cancel_at) || change_of('status', o.status, n.status) ||
-      change_of('plan', o.plan, n.plan) || change_of('mandate', o.mandate, n.mandate)
+      change_of('plan', o.plan, n.plan) || change_of('mandate', o.mandate, n.mandate) ||
+      change_of('items', o.items, n.items) || change_of('coupon', o.coupon, n.coupon)
     FROM $sql$ || edits
   USING biller_now(), biller_author(), nullif(current_setting('biller.reason', true), '');
   IF edit_is_billers_own() THEN
@@ -698,7 +715,7 @@ BEGIN
   EXECUTE $sql$
     WITH lifted AS (
       DELETE FROM holds h USING $sql$ || edits || $sql$
-       WHERE h.account_id = n.id AND h.reason IN ('backlog', 'price_jump', 'amount', 'rejected')
+       WHERE h.account_id = n.id AND h.reason IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected')
       RETURNING n.id, n.customer, h.reason)
     INSERT INTO events (type, at, subscription_id, customer, code, detail, author)
     SELECT 'subscription.released', $1, id, customer, reason, 'its terms were edited', $2 FROM lifted $sql$
@@ -709,10 +726,11 @@ BEGIN
     UPDATE accounts a SET version = version + 1, claimed_by = NULL, terms_edited = true,
       terms_dated_on = greatest(a.terms_dated_on, $sql$ || effective_on || $sql$),
       hold = CASE WHEN a.hold IN ('intent', 'adopted', 'cut_over', 'operator') THEN a.hold END,
+      usage_from = CASE WHEN a.usage_from IS NOT NULL OR n.items IS NOT NULL THEN least(a.usage_from, $1::date - 1) END,
       last_base_minor = CASE WHEN n.currency = o.currency THEN a.last_base_minor ELSE 0 END,
-      due_at = CASE WHEN a.hold IN ('backlog', 'price_jump', 'amount', 'rejected')
-                      OR (o.customer, o.payment_method, o.mandate, o.start, o.trial_end, o.next_billing_date, o.timezone, o.cancel_at, o.status) IS DISTINCT FROM
-                         (n.customer, n.payment_method, n.mandate, n.start, n.trial_end, n.next_billing_date, n.timezone, n.cancel_at, n.status)
+      due_at = CASE WHEN a.hold IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected')
+                      OR (o.customer, o.payment_method, o.mandate, o.start, o.trial_end, o.next_billing_date, o.timezone, o.cancel_at, o.status, o.items) IS DISTINCT FROM
+                         (n.customer, n.payment_method, n.mandate, n.start, n.trial_end, n.next_billing_date, n.timezone, n.cancel_at, n.status, n.items)
                     THEN 'epoch' ELSE a.due_at END,
       skipped_spans = nullif(coalesce(skipped_spans, '{}')
         + CASE WHEN n.status <> 'active' THEN tstzmultirange(tstzrange($1, NULL)) ELSE '{}' END

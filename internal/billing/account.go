@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -29,19 +30,27 @@ type Account struct {
 	Invoices  []*Invoice
 	Lines     []*Line
 	Unlinked  []*UnlinkedIntent
+	Windows   []*UsageWindow // those that are stored
+
+	Catalog     pricing.Catalog // shared with other accounts, and never changed
+	Redemptions []Redemption    // of the coupons that are for a number of periods
 
 	// CustomerTotal is the price of all the subscriptions that moved to biller with this one.
 	// It is loaded only when a run claims an account that is CuttingOver.
 	CustomerTotal money.Minor
 
 	// These are loaded for an edit only.
-	Request    *Request // the earlier use of the edit's request ID, if there was one
-	Unfinished []UnfinishedRequest
+	Request     *Request // the earlier use of the edit's request ID, if there was one
+	Unfinished  []UnfinishedRequest
+	UsageEvents map[string]*UsageEvent // that it names, by their IDs
 
 	// The results of a pass, for the ledger to store.
 	Step           Step // what is to be done next
 	Events         []Event
 	BalanceEntries []BalanceEntry
+	BilledPrices   []*pricing.Price
+	BilledCoupons  []*pricing.Coupon
+	VoidedUsage    []string // events
 	LiftedDisputes []string // payment methods
 	Adopted        string   // an intent that was confirmed without this ledger's knowledge
 
@@ -55,11 +64,15 @@ type Standing struct {
 	PaidElsewhereUntil calendar.Date `db:"paid_elsewhere_until"` // next_billing_date, before a credit moved it back
 	LastLine           int           `db:"last_line"`
 	LastFinalOn        calendar.Date `db:"last_final_on"` // the day that names the latest final invoice
+	LastUsageOn        calendar.Date `db:"last_usage_on"` // and the latest usage invoice
 	Met                bool          `db:"met"`           // a run has judged it, or something has been billed or dated
 
 	// The price that a jump is measured from.
 	LastBase money.Minor `db:"last_base_minor"`
 	LastDays int         `db:"last_days"`
+
+	// What runaway usage is measured from: the total of the last cycle or usage invoice that was charged.
+	LastPaid money.Minor `db:"last_paid_minor"`
 
 	// A price that an operator has confirmed, and that counts beside the last one until it has been paid.
 	AcceptedBase money.Minor `db:"accepted_base_minor"`
@@ -77,6 +90,7 @@ type Standing struct {
 	TermsEdited  bool          `db:"terms_edited"`
 	TermsDatedOn calendar.Date `db:"terms_dated_on"` // the latest day from which an edit holds
 	ScheduledOn  calendar.Date `db:"scheduled_on"`   // the day of the next scheduled change
+	UsageFrom    calendar.Date `db:"usage_from"`     // no window that ends before it is open; zero if it has no meter
 	Hold         HoldReason    `db:"hold"`           // the gravest
 
 	Searched          bool      `db:"searched"` // the customer's older intents have been listed
@@ -136,6 +150,10 @@ func (a *Account) Clone() *Account {
 	c.Invoices = cloneEach(a.Invoices)
 	c.Lines = cloneEach(a.Lines)
 	c.Unlinked = cloneEach(a.Unlinked)
+	c.Windows = cloneEach(a.Windows)
+	c.Redemptions = slices.Clip(a.Redemptions)
+	c.BilledPrices = nil
+	c.BilledCoupons = nil
 	c.Events = nil
 	c.BalanceEntries = nil
 	c.LinkLines()

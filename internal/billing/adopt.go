@@ -19,16 +19,20 @@ type adoption struct {
 	at       time.Time // when Stripe made the intent, which dates all that follows from it
 	now      time.Time
 
-	marks   []collect.Mark // of the lines that it billed
-	earlier []collect.Mark // of the lines that lost invoices before it billed
+	marks        []collect.Mark // of the lines that it billed
+	earlier      []collect.Mark // of the lines that lost invoices before it billed
+	earlierUsage []collect.Mark
 }
 
 func newAdoption(a *Account, u *UnlinkedIntent, now time.Time) *adoption {
 	ad := &adoption{Account: a, unlinked: u, intent: u.seen, at: earlier(u.seen.Created, now), now: now}
 	for _, mark := range mustParse(u.seen.Metadata.Marks) {
-		if mark.Earlier {
+		switch {
+		case mark.Earlier && mark.IsUsage():
+			ad.earlierUsage = append(ad.earlierUsage, mark)
+		case mark.Earlier:
 			ad.earlier = append(ad.earlier, mark)
-		} else {
+		default:
 			ad.marks = append(ad.marks, mark)
 		}
 	}
@@ -96,7 +100,7 @@ func (ad *adoption) makeRoom() bool {
 	if u.Kind != collect.Cycle {
 		return true
 	}
-	if ad.NextUnbilledDay() < u.Start || len(ad.earlier) > 0 {
+	if ad.NextUnbilledDay() < u.Start || len(ad.earlier) > 0 || len(ad.earlierUsage) > 0 {
 		ad.fillGap()
 	}
 	return !slices.ContainsFunc(
@@ -126,7 +130,7 @@ func (ad *adoption) givesWay(p *Period) bool {
 func (ad *adoption) fillGap() {
 	start := ad.unlinked.Start
 	billed, lost := ad.findEarlierLines()
-	isExplained := len(lost) == 0
+	isExplained := !ad.adoptEarlierUsage() && len(lost) == 0
 	for ad.NextUnbilledDay() < start {
 		ad.applyChangesDueByThen()
 		next := ad.upcoming()
@@ -215,5 +219,6 @@ func (ad *adoption) placePeriod(start, end calendar.Date) {
 	p := ad.periodOn(start)
 	if p == nil || p == ad.lastPeriod() {
 		ad.addPeriod(&Period{SubscriptionID: ad.ID, Start: start, End: end, Kind: Invoiced}, ad.at)
+		ad.redeem(ad.periodOn(start), ad.tariffOn(start))
 	}
 }

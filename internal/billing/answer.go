@@ -74,6 +74,7 @@ func (a *Account) hear(inv *Invoice, news *collect.News, now time.Time) {
 	switch news.Kind {
 	case collect.WasPaid:
 		a.acceptPrice(inv)
+		a.notePaid(inv)
 		a.endCutOver(inv, now)
 		tell(PeriodPaid)
 		a.lift(heldFor(HoldRejected), "the invoice was paid", now)

@@ -52,7 +52,6 @@ func (a *Account) claimPartOfDifference(line pricing.Line, now time.Time) bool {
 // unexplained is the part of an adopted payment that neither its period's terms nor any line accounts for.
 func (a *Account) unexplained(difference *Line) money.Minor {
 	inv := difference.invoice
-	terms := a.termsOn(inv.Start)
 	parts := filter(a.Lines, func(l *Line) bool { return l.Reverses == difference.Number })
-	return inv.price().Net() - terms.PriceOf(inv.Start, inv.End).Net() - sumOf(parts)
+	return inv.price().Net() - a.tariffOn(inv.Start).PriceOf(inv.Start, inv.End).Net() - sumOf(parts)
 }

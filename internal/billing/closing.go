@@ -21,7 +21,7 @@ func (a *Account) replaceIntent(inv *Invoice, now time.Time) {
 }
 
 // reprice asks for a revision of a cycle invoice, with a new intent.
-func (a *Account) reprice(inv *Invoice, end calendar.Date, price pricing.Price, now time.Time) {
+func (a *Account) reprice(inv *Invoice, end calendar.Date, price pricing.Cost, now time.Time) {
 	inv.NewEnd = end
 	inv.NewBase = price.Base
 	inv.NewDiscount = price.Discount
@@ -58,7 +58,8 @@ func (a *Account) finishClosing(inv *Invoice, now time.Time) {
 func (a *Account) closed(inv *Invoice, now time.Time) {
 	a.recordInvoice(closingEvents[inv.State], inv, now).Detail = inv.Note
 	if inv.isCycle() || inv.State == collect.Paid || inv.State == collect.Carried {
-		a.keepMarks(mustParse(inv.Marks))
+		isHandedOn := func(m collect.Mark) bool { return m.IsUsage() && !m.Earlier && a.handsOnCharges(inv) }
+		a.keepMarks(slices.DeleteFunc(mustParse(inv.Marks), isHandedOn))
 	}
 	switch {
 	case inv.State == collect.Carried:
@@ -107,6 +108,7 @@ func (a *Account) void(now time.Time) {
 		}
 	}
 	if a.Status == pricing.Canceled {
+		a.forgiveUsage(calendar.Never, now)
 		a.voidWaiting(now)
 		a.unschedule(now)
 		a.lift(func(h Hold) bool { return h.Reason != HoldAdopted }, "the subscription was canceled", now)

@@ -83,11 +83,12 @@ func (a *Account) mayBeFor(inv *Invoice, c *ForeignCharge) bool {
 }
 
 // MayCostElsewhere reports whether another system might charge an amount for the period of an invoice. It allows for
-// a system that knows nothing of the invoice's other lines, its discount or an early end, and for one that charges
-// all of a customer's subscriptions at once. Runs and reconciliations both go by it.
+// a system that knows nothing of the invoice's other lines, its discount or an early end, for one that adds usage,
+// and for one that charges all of a customer's subscriptions at once. Runs and reconciliations both go by it.
 func (a *Account) MayCostElsewhere(inv *Invoice, amount money.Minor) bool {
-	terms := a.termsOn(inv.Start)
+	terms := a.tariffOn(inv.Start)
 	whole := terms.PriceOf(terms.Cycle(inv.Start))
 	amounts := []money.Minor{inv.Amount, inv.price().Net(), whole.Net(), whole.Base, a.CustomerTotal}
-	return slices.Contains(amounts, amount)
+	mayHaveUsage := len(a.Catalog.Metered(terms.Items)) > 0 && amount > whole.Net()
+	return mayHaveUsage || slices.Contains(amounts, amount)
 }

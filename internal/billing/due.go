@@ -17,7 +17,9 @@ func (a *Account) finish(now time.Time) {
 	}
 	a.LastAttemptFailed = failed || a.pass.ending == Unanswered
 	a.Met = a.Met || a.pass.Purpose == ToCollect
-	a.DueAt = a.nextDue()
+	windows := a.openWindows()
+	a.noteOpenWindows(windows)
+	a.DueAt = a.nextDue(windows)
 	a.schedulePoll(now)
 }
 
@@ -33,7 +35,7 @@ func (a *Account) finishSending(inv *Invoice, now time.Time) {
 	}
 }
 
-func (a *Account) nextDue() time.Time {
+func (a *Account) nextDue(windows []UsageWindow) time.Time {
 	switch {
 	case a.pass.dueAtOnce || a.hasPendingCancels():
 		return collect.AtOnce
@@ -42,11 +44,16 @@ func (a *Account) nextDue() time.Time {
 	case a.Held():
 		return time.Time{}
 	}
-	at := earlier(a.nextBeginning(), earlier(a.nextScheduledAt(), a.nextFinalAt()))
+	at := earlier(a.nextInCalendar(windows), a.nextRereadAt(windows))
 	for inv := range a.heads {
 		at = earlier(at, earlier(a.sendAt(inv), a.unpaidAt(inv)))
 	}
 	return at
+}
+
+// nextInCalendar is when there is next a period to open, a change to make or an invoice to issue.
+func (a *Account) nextInCalendar(windows []UsageWindow) time.Time {
+	return earlier(earlier(a.nextBeginning(), a.nextScheduledAt()), earlier(a.nextFinalAt(), a.nextUsageAt(windows)))
 }
 
 // hasPendingCancels reports whether there is an intent to cancel or an invoice to void.

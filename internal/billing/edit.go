@@ -123,6 +123,11 @@ func (a *Account) firstResult() Applied {
 type Reach struct {
 	Since    calendar.Date // the periods that end after it
 	Invoices []string      // by name
+
+	Items        pricing.Items // and Coupon are what it needs of the price list
+	Coupon       string
+	UsageEvents  []string // by ID
+	RunningUsage bool     // the readings of the windows that have not ended
 }
 
 // ReachOf says what to load for an edit.
@@ -130,11 +135,15 @@ func ReachOf(edit Edit, requestID string) (reach Reach) {
 	switch e := edit.(type) {
 	case Change:
 		reach.Since = e.At.Day
+		reach.Items, reach.Coupon = e.Names()
 		if e.namesFirstDay() {
 			reach.Since = calendar.NewDate(1970, 1, 1) // any proration may stand in the way
 		}
 	case Cancel:
 		reach.Since = e.At.Day
+		reach.RunningUsage = e.At == When{}
+	case VoidUsage:
+		reach.UsageEvents = e.Events
 	case Resume:
 		reach.Since = e.At
 	case interface{ target() Target }:

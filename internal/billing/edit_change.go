@@ -85,7 +85,7 @@ func (c Change) check(a *Account, requestID string, on calendar.Date, now time.T
 	case c.Restart && c.Anchor != nil:
 		return errors.New("--restart anchors the cycle on its own day, so leave out --anchor")
 	case isScheduled && !c.IsDated():
-		return errors.New("only the price, quantity, discount, interval, anchor and plan can be scheduled: " +
+		return errors.New("only the price, quantity, items, discount, coupon, interval, anchor and plan can be scheduled: " +
 			"change the other terms in a command without --at")
 	case isScheduled && a.Status == pricing.Canceled:
 		return errCanceled
@@ -108,6 +108,12 @@ func (c Change) over(a *Account, base pricing.Terms, now time.Time) (pricing.Ter
 	if err := terms.Validate(); err != nil {
 		return base, err
 	}
+	if err := a.Catalog.Check(&terms); err != nil {
+		return base, err
+	}
+	if err := c.checkCatalogChange(a, &base, now); err != nil {
+		return base, err
+	}
 	if err := a.booked().check(&base, &terms); err != nil {
 		return base, err
 	}
@@ -120,6 +126,18 @@ func (c Change) over(a *Account, base pricing.Terms, now time.Time) (pricing.Ter
 	return terms, nil
 }
 
+// checkCatalogChange refuses to remove a price that there never was, and to give a coupon that has nothing left to give.
+func (c Change) checkCatalogChange(a *Account, base *pricing.Terms, now time.Time) error {
+	if c.RemoveItem != nil && a.Catalog.Prices[*c.RemoveItem] == nil {
+		return fmt.Errorf("it has no item %q, and nor does the price list", *c.RemoveItem)
+	}
+	isNewCoupon := c.Coupon != nil && *c.Coupon != "" && *c.Coupon != base.Coupon
+	if isNewCoupon && a.hasUsedUp(*c.Coupon, a.periodEnd(now)) {
+		return fmt.Errorf("it has had all the periods of the coupon %s: give it another", *c.Coupon)
+	}
+	return nil
+}
+
 // ErrBillsPast refuses terms whose first billed day another system may have billed.
 func ErrBillsPast(terms *pricing.Terms) error {
 	return fmt.Errorf("billing would begin on %s, over a day ago, and another system may have billed those days: "+
@@ -127,7 +145,11 @@ func ErrBillsPast(terms *pricing.Terms) error {
 }
 
 func (c Change) scheduleFor(a *Account, on calendar.Date, now time.Time) error {
-	terms, err := c.over(a, a.Terms, now)
+	base := a.Terms
+	if c.SetItem != nil || c.RemoveItem != nil || c.Items != nil || base.Items != "" {
+		base = a.scheduledTermsOn(on) // whether items fit depends on the changes before this one
+	}
+	terms, err := c.over(a, base, now)
 	if err != nil {
 		return err
 	}
@@ -191,7 +213,7 @@ func (a *Account) openBefore(on calendar.Date, now time.Time) error {
 			return fmt.Errorf("the period from %s has not been billed, and is held (%s): %s",
 				next.Start, a.Holds.Detail(), a.Holds.Remedy())
 		}
-		a.open(next, a.nextWaiting(), now)
+		a.openForEdit(next, now)
 	}
 	return nil
 }
@@ -226,6 +248,7 @@ func (c Change) prorate(
 	if max(line.Amount, -line.Amount) > a.Currency.Maximum() {
 		return nil, fmt.Errorf("the difference for the days until %s is more than Stripe takes in one payment", line.To)
 	}
+	a.cutWindows(&terms, on)
 	a.setTermsFrom(terms, on, now)
 	if c.InvoiceNow {
 		return a.invoiceNow(requestID, now, line)
@@ -312,5 +335,6 @@ func restartOnFirstDay(
 		lines = slices.Insert(lines, 0, billed.unusedDays(p.Start))
 	}
 	a.endLastPeriod(cycle.End, now)
+	a.redeem(p, cycle.terms)
 	return a.invoiceNow(requestID, now, lines...)
 }

@@ -54,7 +54,7 @@ func (adjust Adjust) apply(a *Account, requestID string, now time.Time) ([]*Invo
 // oneOffLine reads an amount that was typed, and refuses it if it could never be billed.
 func (a *Account) oneOffLine(typed money.Major, description string) (pricing.Line, error) {
 	amount, err := typed.In(a.Currency)
-	line := pricing.Line{Kind: pricing.OneOff, Description: description, Quantity: 1, Amount: amount}
+	line := pricing.Line{Kind: pricing.OneOff, Description: description, Quantity: "1", Amount: amount}
 	switch {
 	case err != nil:
 		return line, fmt.Errorf("--amount in %s: %w", a.Currency.Code(), err)

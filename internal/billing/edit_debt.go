@@ -69,13 +69,15 @@ func (r Reprice) Command() string { return r.command("reprice") }
 func (r Reprice) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) {
 	// A restart or a cancellation may have taken days from the period since its invoice was issued.
 	endOf := func(inv *Invoice) calendar.Date { return a.periodOn(inv.Start).billedUntil() }
-	priceOf := func(inv *Invoice) pricing.Price { return a.PriceOf(inv.Start, endOf(inv)) }
+	priceOf := func(inv *Invoice) pricing.Cost {
+		return a.tariff(a.Terms, inv.Start).PriceOf(inv.Start, endOf(inv))
+	}
 	if r.Amount != nil {
 		amount, err := r.Amount.In(a.Currency)
 		if err != nil {
 			return nil, fmt.Errorf("--amount in %s: %w", a.Currency.Code(), err)
 		}
-		priceOf = func(*Invoice) pricing.Price { return pricing.Price{Base: amount} }
+		priceOf = func(*Invoice) pricing.Cost { return pricing.Cost{Base: amount} }
 	}
 	costsThat := func(inv *Invoice) bool { return inv.End == endOf(inv) && inv.price() == priceOf(inv) }
 	if done, err := a.repeat("reprice", r.Target, costsThat, now); done != nil || err != nil {
@@ -100,7 +102,7 @@ func (r Reprice) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) 
 	return []*Invoice{a.Invoice(inv.Name)}, nil
 }
 
-func (r Reprice) check(a *Account, inv *Invoice, price pricing.Price) error {
+func (r Reprice) check(a *Account, inv *Invoice, price pricing.Cost) error {
 	// Until something has been paid, a jump is measured from the invoice's present price.
 	days := int(inv.End - inv.Start)
 	oldBase, oldDays := a.LastBase, a.LastDays
@@ -192,7 +194,7 @@ func (a *Account) findOwed(what string, target Target, now time.Time) (*Invoice,
 		case next.Kind == Invoiced && what == "retry":
 			return nil, fmt.Errorf("the period from %s has not been tried yet", next.Start)
 		}
-		a.open(next, a.nextWaiting(), now)
+		a.openForEdit(next, now)
 	}
 	return a.owedOn(on), nil
 }

@@ -74,6 +74,9 @@ func (r Release) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) 
 			"and give any --skip with the last", len(reasons), a.Hold, a.Holds.Detail())
 	case len(reasons) > 1:
 		a.lift(heldFor(r.Reason), releasedByOperator, now)
+	case r.Skip && a.Hold == HoldUsage:
+		a.lift(anyHold, releasedByOperator, now)
+		a.forgiveUsage(a.dayOf(now), now)
 	case r.Skip:
 		a.lift(anyHold, releasedByOperator, now)
 		held = a.skipHeld(now)

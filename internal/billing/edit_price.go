@@ -1,7 +1,6 @@
 package billing
 
 import (
-	"fmt"
 	"time"
 
 	"biller/internal/calendar"
@@ -20,18 +19,14 @@ type cyclePrice struct {
 
 // dearestPrice is the highest price per day of some terms, and of the scheduled changes on top of them.
 func (a *Account) dearestPrice(terms pricing.Terms, now time.Time) cyclePrice {
-	priceOn := func(d calendar.Date) cyclePrice {
-		from, to := terms.Cycle(d)
-		return cyclePrice{terms.PriceOf(from, to).Base, int(to - from)}
-	}
-	dearest := priceOn(a.periodEnd(now))
+	dearest := a.cyclePriceOn(terms, a.periodEnd(now))
 	for _, s := range a.ScheduledChanges() {
 		next, err := s.Over(terms)
 		if err != nil {
 			continue // the run of that day holds the account
 		}
 		terms = next
-		price := priceOn(s.On)
+		price := a.cyclePriceOn(terms, s.On)
 		if dearest.base == 0 || priceJumps(dearest.base, dearest.days, price.base, price.days, 1) {
 			dearest = price
 		}
@@ -83,11 +78,11 @@ func (a *Account) PricedPer(edit Edit, now time.Time) string {
 	switch e := edit.(type) {
 	case Change:
 		if e.Amount != nil {
-			return intervalOf(e.cycleTerms(a, now))
+			return new(e.cycleTerms(a, now)).Length().String()
 		}
 	case Reprice:
 		if e.Amount != nil {
-			return intervalOf(a.Terms)
+			return a.Length().String()
 		}
 	}
 	return ""
@@ -97,28 +92,10 @@ func (a *Account) PricedPer(edit Edit, now time.Time) string {
 func (c Change) cycleTerms(a *Account, now time.Time) pricing.Terms {
 	on := a.dayMeant(c.At, now)
 	terms := a.termsOn(on)
-	for _, s := range a.ScheduledChanges() {
-		next, err := s.Over(terms)
-		if err == nil && s.On <= on && !c.Unschedule {
-			terms = next
-		}
+	if !c.Unschedule {
+		terms = a.scheduledTermsOn(on)
 	}
 	cycle := pricing.DatedPatch{Interval: c.Interval, IntervalCount: c.IntervalCount}
 	terms, _ = cycle.Over(terms) // only an amount can be wrong
 	return terms
-}
-
-// intervalOf has one name for intervals of the same length.
-func intervalOf(terms pricing.Terms) string {
-	count, unit := terms.IntervalCount, terms.Interval
-	switch {
-	case unit == calendar.Month && count%12 == 0:
-		count, unit = count/12, calendar.Year
-	case unit == calendar.Day && count%7 == 0:
-		count, unit = count/7, calendar.Week
-	}
-	if count == 1 {
-		return string(unit)
-	}
-	return fmt.Sprintf("%d %ss", count, unit)
 }

@@ -147,7 +147,9 @@ func (a *Account) recordLine(kind EventType, line pricing.Line, now time.Time) {
 	e := a.record(kind, now)
 	e.Amount, e.Currency = line.Amount, a.Currency
 	e.Code = string(line.Kind)
-	if line.PeriodStart != 0 {
+	if line.Kind.IsUsage() {
+		e.Code = string(pricing.Usage)
+	} else if line.PeriodStart != 0 {
 		e.Code = string(pricing.Proration)
 	}
 	e.Detail = line.Description

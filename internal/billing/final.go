@@ -11,15 +11,19 @@ import (
 // nextFinalOn is the day that names the next final invoice, and on which it is due. It is zero if there is
 // nothing to put on one. The first is named by cancel_at, and any other by its day of issue.
 func (a *Account) nextFinalOn() calendar.Date {
-	hasEnded := a.Status != pricing.Canceled && a.endsBy(a.NextUnbilledDay())
 	switch {
-	case !hasEnded || a.Balance <= 0 && len(a.Waiting()) == 0:
+	case !a.hasRunOut() || a.Balance <= 0 && len(a.Waiting()) == 0:
 		return 0
 	case a.CancelAt > a.LastFinalOn:
 		return a.CancelAt
 	default:
 		return max(a.LastFinalOn+1, a.dayOf(a.pass.AsOf))
 	}
+}
+
+// hasRunOut reports whether cancel_at leaves no period to open. A subscription that is canceled has no final invoice.
+func (a *Account) hasRunOut() bool {
+	return a.Status != pricing.Canceled && a.endsBy(a.NextUnbilledDay())
 }
 
 func (a *Account) nextFinalAt() time.Time {
@@ -31,7 +35,7 @@ func (a *Account) nextFinalAt() time.Time {
 
 // issueFinal bills what still waits once cancel_at has come.
 func (a *Account) issueFinal(now time.Time) {
-	if a.Held() || !a.due(a.nextFinalAt()) {
+	if a.Held() || !a.closeLastUsage(withGuards, now) || !a.due(a.nextFinalAt()) {
 		return
 	}
 	lines := a.nextWaiting()

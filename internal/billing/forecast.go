@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"biller/internal/calendar"
 	"biller/internal/collect"
 	"biller/internal/pricing"
 )
@@ -40,17 +41,23 @@ func (f Forecast) Due() (due []*Invoice) {
 	return due
 }
 
-// NextInvoice is the next that is to be issued, as things stand: a period's, or else the final one.
-// It is nil if there is none.
+// maxFreeWindows is how many windows in a row a forecast passes that cost nothing: a year of daily ones.
+const maxFreeWindows = 366
+
+// NextInvoice is the next that is to be issued, as things stand, with the usage so far. It is nil if there is none.
 func (f Forecast) NextInvoice() *Invoice {
 	a := f.Clone()
 	future := *a.pass.Pass
 	a.pass.Pass = &future
 	issued := len(a.Invoices)
-	// A trial, days paid elsewhere and scheduled changes may come first.
-	for range len(a.Scheduled) + 3 {
-		future.AsOf = earlier(a.nextBeginning(), earlier(a.nextScheduledAt(), a.nextFinalAt()))
-		if future.AsOf.IsZero() || a.Status != pricing.Active && a.nextFinalOn() == 0 {
+	// A trial, days paid elsewhere, scheduled changes and free usage may come first.
+	for range len(a.Scheduled) + 3 + maxFreeWindows {
+		windows := a.openWindows()
+		future.AsOf = a.nextInCalendar(windows)
+		hasUsage := slices.ContainsFunc(windows, func(w UsageWindow) bool { return !w.isBilled() })
+		hasMoreToBill := a.nextFinalOn() != 0 || a.nextUsageOn(windows) != 0 || hasUsage
+		isStopped := a.Status != pricing.Active || a.outOfServiceAt(future.AsOf)
+		if future.AsOf.IsZero() || a.Status == pricing.Canceled || isStopped && !hasMoreToBill {
 			return nil
 		}
 		a.openPastGuards(future.AsOf)
@@ -67,8 +74,11 @@ func (f Forecast) NextInvoice() *Invoice {
 func (a *Account) openPastGuards(now time.Time) {
 	a.settleUndoneCancel(now)
 	for next := a.nextBegun(now); next != nil; next = a.nextBegun(now) {
-		a.open(next, a.nextWaiting(), now)
+		a.issueUsage(next.Start, pastGuards, now)
+		a.openWithUsage(next, now)
 	}
+	a.issueUsage(calendar.Never, pastGuards, now)
+	a.closeLastUsage(pastGuards, now)
 	if a.due(a.nextFinalAt()) {
 		a.issueFinalWith(a.nextWaiting(), now)
 	}

@@ -14,10 +14,11 @@ import (
 // given up and its credit is handed on. A period that is skipped, or that begins after cancel_at, gives up only its
 // own days, and hands on all the rest.
 func (a *Account) forgo(inv *Invoice, now time.Time) {
-	isPastTheEnd := inv.State == collect.Voided && inv.isCycle() && a.Status != pricing.Canceled
-	keepsCharges := inv.State == collect.Skipped || isPastTheEnd
-	for _, lines := range byPeriod(inv.Lines) {
+	keepsCharges := a.handsOnCharges(inv)
+	for _, lines := range inGroups(inv.Lines) {
 		switch {
+		case lines[0].Kind.IsUsage():
+			a.forgoUsage(lines, keepsCharges, now)
 		case lines[0].prorates():
 			a.forgoProrations(lines, keepsCharges, now)
 		case keepsCharges:
@@ -38,14 +39,21 @@ func (a *Account) forgo(inv *Invoice, now time.Time) {
 	}
 }
 
-// byPeriod groups the lines that waited: the prorations of each period, and the one-offs. Within a group a credit
-// may be no more than the correction of a charge, so a group is forgiven or handed on by its sum.
-func byPeriod(lines []*Line) (groups [][]*Line) {
+// handsOnCharges reports whether an invoice that was closed gives up only its own days.
+func (a *Account) handsOnCharges(inv *Invoice) bool {
+	isPastTheEnd := inv.State == collect.Voided && inv.isCycle() && a.Status != pricing.Canceled
+	return inv.State == collect.Skipped || isPastTheEnd
+}
+
+// inGroups groups the lines that waited: the prorations of each period, the usage of each window, and the one-offs.
+// Within a group a credit may be no more than the correction of a charge, so a group is forgiven or handed on by its
+// sum.
+func inGroups(lines []*Line) (groups [][]*Line) {
 	for _, l := range lines {
 		if !l.Kind.Waits() {
 			continue
 		}
-		i := slices.IndexFunc(groups, func(group []*Line) bool { return group[0].PeriodStart == l.PeriodStart })
+		i := slices.IndexFunc(groups, func(group []*Line) bool { return group[0].correctsAsOne(l) })
 		if i < 0 {
 			groups = append(groups, []*Line{l})
 		} else {
@@ -96,6 +104,23 @@ func (a *Account) forgoProrations(lost []*Line, keepsCharges bool, now time.Time
 	}
 }
 
+// forgoUsage does the same for one window's lines.
+func (a *Account) forgoUsage(lost []*Line, keepsCharges bool, now time.Time) {
+	if keepsCharges {
+		for _, l := range lost {
+			a.copyLine(l, now)
+		}
+		return
+	}
+	first := lost[0]
+	after := sumOf(a.usageLines(first.PriceID, first.From))
+	a.addWaiting(pricing.Line{
+		Kind: pricing.UsageDiscount, Description: "Correction of: " + first.Description,
+		Amount:  max(after+min(0, sumOf(lost)), 0) - after,
+		PriceID: first.PriceID, PeriodStart: first.PeriodStart, From: first.From, To: first.To,
+	}, now)
+}
+
 // prorationsOf returns the prorations of a period that count as billed. One that was adopted after a restore may
 // name a later first day, if the lost history had divided the same days otherwise.
 func (a *Account) prorationsOf(start calendar.Date) []*Line {
@@ -136,14 +161,14 @@ func (a *Account) reverse(lines []*Line, now time.Time) {
 func (a *Account) voidWaiting(now time.Time) {
 	// An invoice that waits to be voided will hand back the credit that it used.
 	hasCredit := a.Balance < 0 || slices.ContainsFunc(a.Owed(), func(inv *Invoice) bool { return inv.Balance < 0 })
-	for _, lines := range byPeriod(a.Waiting()) {
+	for _, lines := range inGroups(a.Waiting()) {
 		// A charge that takes back an earlier credit stays for as long as that credit does.
 		takesCreditBack := lines[0].prorates() && sumOf(a.prorationsOf(lines[0].PeriodStart)) <= 0 && hasCredit
-		if sumOf(lines) < 0 || takesCreditBack {
-			continue
+		if lines[0].Kind.IsUsage() {
+			takesCreditBack = sumOf(a.usageLines(lines[0].PriceID, lines[0].From)) <= 0 && hasCredit
 		}
-		for _, l := range lines {
-			a.voidLine(l, now)
+		if sumOf(lines) >= 0 && !takesCreditBack {
+			a.voidLines(lines, now)
 		}
 	}
 	// An amount that was too small to charge is still set against any credit that waits.

@@ -11,16 +11,26 @@ import (
 	"biller/internal/pricing"
 )
 
+// guards says whether holds and guards apply, and invoices wait for the last usage. They do not once an operator has
+// released the account, nor in a forecast.
+type guards bool
+
+const (
+	withGuards guards = true
+	pastGuards guards = false
+)
+
 // guard holds the account if a period looks more like bad data than a debt, and reports whether it did.
 func (a *Account) guard(next *upcomingPeriod, now time.Time) bool {
+	if next.Kind != Invoiced {
+		return false
+	}
 	days := next.End - next.Start
 	switch {
-	case next.Kind != Invoiced:
-		return false
 	case a.pass.AsOf.Sub(a.begins(next.Start)) > a.pass.MaxBacklog:
 		const text = "its oldest unbilled period began on %s, over %d days ago"
 		a.hold(Hold{Reason: HoldBacklog, Detail: fmt.Sprintf(text, next.Start, a.pass.MaxBacklog/day)}, now)
-	case a.guardAmount(next.price.Net()+a.Unbilled(), now):
+	case a.guardUsageInvoice(a.priceUsage(next.Start), next.price.Net()+a.Unbilled(), now):
 	case a.jumps(next.price.Base, days):
 		detail := fmt.Sprintf("the price went from %s for %d days to %s for %d days",
 			a.Currency.Format(a.LastBase), a.LastDays, a.Currency.Format(next.price.Base), days)
@@ -59,8 +69,7 @@ func priceJumps(oldBase money.Minor, oldDays int, base money.Minor, days int, ti
 // refuseJump is for a price that is billed without passing the guard. The guard would hold a mistyped
 // price at the next period, but what was worked out from it would outlive the correction.
 func (a *Account) refuseJump(terms *pricing.Terms, on calendar.Date) error {
-	from, to := terms.Cycle(on)
-	if !a.jumps(terms.PriceOf(from, to).Base, to-from) {
+	if price := a.cyclePriceOn(*terms, on); !a.jumps(price.base, calendar.Date(price.days)) {
 		return nil
 	}
 	const text = "the price per day would be %d times the last one paid, or more: " +

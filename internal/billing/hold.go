@@ -16,6 +16,7 @@ const (
 	HoldBacklog   HoldReason = "backlog"
 	HoldPriceJump HoldReason = "price_jump"
 	HoldAmount    HoldReason = "amount"
+	HoldUsage     HoldReason = "usage"
 	HoldRejected  HoldReason = "rejected"
 )
 
@@ -29,7 +30,8 @@ const (
 
 // HoldReasons lists every reason.
 var HoldReasons = []HoldReason{
-	HoldBacklog, HoldPriceJump, HoldAmount, HoldRejected, HoldIntent, HoldAdopted, HoldCutOver, HoldOperator,
+	HoldBacklog, HoldPriceJump, HoldAmount, HoldUsage, HoldRejected,
+	HoldIntent, HoldAdopted, HoldCutOver, HoldOperator,
 }
 
 // byGravity lists the reasons that need a person, the gravest first.
@@ -50,6 +52,9 @@ func (r HoldReason) Remedy(subscription, invoice string) string {
 		return "correct the price or, if it is right and over the daily cap, raise --daily-cap and then " + release
 	case HoldPriceJump:
 		return "correct the price, or accept it with " + release
+	case HoldUsage:
+		return "look at `biller usage show " + forShell(subscription) + "`, and void wrong events with " +
+			"`biller usage void`; or bill it with " + release + ", or with --skip forgive that usage"
 	case HoldRejected:
 		return "correct the customer or the payment method, or try again with " + release
 	case HoldIntent, HoldAdopted:

@@ -64,8 +64,8 @@ func InvoiceName(kind collect.InvoiceKind, namedBy string) string {
 	switch kind {
 	case collect.Cycle:
 		return namedBy
-	case collect.Final:
-		return "final-" + namedBy
+	case collect.Usage, collect.Final:
+		return string(kind) + "-" + namedBy
 	case collect.Change:
 		return "change-" + digest(namedBy, 8)
 	default:
@@ -146,7 +146,7 @@ func (inv *Invoice) isCycle() bool { return inv.Kind == collect.Cycle }
 func (inv *Invoice) stands() bool { return inv != nil && !inv.Superseded && !inv.State.Forgone() }
 
 // price is that of a cycle invoice's own days.
-func (inv *Invoice) price() (price pricing.Price) {
+func (inv *Invoice) price() (price pricing.Cost) {
 	for _, line := range inv.Lines {
 		switch line.Kind {
 		case pricing.PriceLine, pricing.Difference:

@@ -147,8 +147,13 @@ func (a *Account) marksFor(inv *Invoice) collect.Marks {
 		a.EarlierMarks = ""
 	}
 	for _, l := range inv.Lines {
-		if l.Kind.Waits() {
+		if l.Kind.Waits() && !l.Kind.IsUsage() {
 			marks = append(marks, l.mark())
+		}
+	}
+	for _, lines := range inGroups(inv.Lines) {
+		if lines[0].Kind.IsUsage() {
+			marks = append(marks, a.usageMark(lines))
 		}
 	}
 	return collect.JoinMarks(marks)
@@ -159,14 +164,24 @@ const maxEarlierMarks = 30
 
 // keepMarks has the next cycle invoice tell of some marks, since the invoice that had them leaves no charge.
 func (a *Account) keepMarks(marks []collect.Mark) {
+	marks = slices.DeleteFunc(marks, func(m collect.Mark) bool { return m.IsUsage() && m.Usage.Priced == 0 })
 	if len(marks) == 0 {
 		return
 	}
 	marks = slices.Concat(mustParse(a.EarlierMarks), marks)
-	for i := range marks {
-		marks[i].Earlier = true
+	first := len(marks)
+	for room := maxEarlierMarks; first > 0 && room >= roomOf(marks[first-1]); room -= roomOf(marks[first]) {
+		first--
+		marks[first].Earlier = true
 	}
-	a.EarlierMarks = collect.JoinMarks(marks[max(0, len(marks)-maxEarlierMarks):])
+	a.EarlierMarks = collect.JoinMarks(marks[first:])
+}
+
+func roomOf(m collect.Mark) int {
+	if m.IsUsage() {
+		return usageMarkRoom
+	}
+	return 1
 }
 
 // mustParse reads marks that this package wrote, or that were checked when they came from Stripe.
@@ -208,8 +223,12 @@ func (a *Account) revise(previous *Invoice, now time.Time) {
 	} else {
 		end = min(end, p.End)
 	}
-	price := pricing.Price{Base: previous.NewBase, Discount: previous.NewDiscount}
-	lines := a.newLines(a.Terms.Lines(previous.Start, end, price), now)
+	price := pricing.Cost{Base: previous.NewBase, Discount: previous.NewDiscount}
+	tariff := a.tariff(a.Terms, previous.Start)
+	if price == tariff.PriceOf(previous.Start, end) {
+		a.redeem(a.periodOn(previous.Start), tariff)
+	}
+	lines := a.newLines(tariff.Lines(previous.Start, end, price), now)
 	lines = append(lines, a.withdraw(previous, now)...)
 
 	inv := a.draftCycle(previous.Start, end, a.Title())

@@ -39,7 +39,16 @@ func (l *Line) Waits() bool { return l.InvoiceName == "" && l.VoidedAt.IsZero() 
 func (l *Line) stands() bool { return l.Waits() || l.invoice.stands() }
 
 // prorates reports whether the line corrects what its period's own invoice billed.
-func (l *Line) prorates() bool { return l.Kind.Waits() && l.PeriodStart != 0 }
+func (l *Line) prorates() bool { return l.Kind.Waits() && !l.Kind.IsUsage() && l.PeriodStart != 0 }
+
+// correctsAsOne reports whether two lines that waited are for the same thing, so that one may take the other back:
+// a period's prorations, a window's usage, or any one-offs.
+func (l *Line) correctsAsOne(other *Line) bool {
+	if l.Kind.IsUsage() || other.Kind.IsUsage() {
+		return l.Kind.IsUsage() && other.isUsageOf(l.PriceID, l.From)
+	}
+	return l.PeriodStart == other.PeriodStart
+}
 
 func (l *Line) isNewCycle() bool { return l.Kind == pricing.NewCycle }
 
@@ -111,8 +120,27 @@ const maxWaitingLines = 200
 
 // nextWaiting returns the waiting lines that the next invoice takes.
 func (a *Account) nextWaiting() []*Line {
-	waiting := a.Waiting()
-	return waiting[:min(len(waiting), maxWaitingLines)]
+	return asManyAsFit(a.Waiting())
+}
+
+// usageMarkRoom is how many lines' room the one mark for a window's usage takes.
+const usageMarkRoom = 3
+
+// asManyAsFit returns the first of some lines, and never parts those of a window.
+func asManyAsFit(lines []*Line) []*Line {
+	room := maxWaitingLines
+	for i, l := range lines {
+		switch {
+		case !l.Kind.IsUsage():
+			room--
+		case i == 0 || !l.correctsAsOne(lines[i-1]):
+			room -= usageMarkRoom
+		}
+		if room < 0 {
+			return lines[:i]
+		}
+	}
+	return lines
 }
 
 // newLine numbers a line, which then waits.
@@ -143,7 +171,7 @@ func (a *Account) addWaiting(line pricing.Line, now time.Time) *Line {
 	if line.Amount == 0 {
 		return nil
 	}
-	line.Quantity = 1
+	line.Quantity = "1"
 	if a.claim(line, now) {
 		a.recordLine(LineAlreadyBilled, line, now)
 		return nil
@@ -159,6 +187,17 @@ func firstOf(lines []*Line, wanted func(*Line) bool) *Line {
 		return lines[i]
 	}
 	return nil
+}
+
+// voidLines takes waiting lines back. The trail leaves out the tiers that were free.
+func (a *Account) voidLines(lines []*Line, now time.Time) {
+	for _, l := range lines {
+		if l.Amount == 0 {
+			l.VoidedAt = now
+		} else {
+			a.voidLine(l, now)
+		}
+	}
 }
 
 // voidLine takes a waiting line back.

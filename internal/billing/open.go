@@ -13,21 +13,46 @@ func (a *Account) catchUpWithCalendar(now time.Time) {
 	a.lapse(now)
 	a.settleUndoneCancel(now)
 	a.openDue(now)
+	a.issueUsage(calendar.Never, withGuards, now)
 	a.void(now)
 	a.issueFinal(now)
+	a.settleUsage(now)
 }
 
-// openDue opens the periods that have begun, unless a hold or a guard keeps it from that.
+// openDue opens the periods that have begun, unless a hold, a guard or the wait for usage keeps it from that.
 func (a *Account) openDue(now time.Time) {
 	for a.Status == pricing.Canceled || !a.Held() {
 		next := a.nextBegun(now)
 		if next == nil {
 			return
 		}
-		if a.Status != pricing.Canceled && a.guard(next, now) {
+		if a.Status == pricing.Canceled {
+			a.open(next, a.nextWaiting(), now)
+			continue
+		}
+		a.issueUsage(next.Start, withGuards, now)
+		if a.Held() || a.awaitsUsage(next.Start) || a.guard(next, now) {
 			return
 		}
+		a.openWithUsage(next, now)
+	}
+}
+
+// openWithUsage opens a period, whose invoice takes the waiting lines and the usage up to its first day.
+func (a *Account) openWithUsage(next *upcomingPeriod, now time.Time) {
+	if next.Kind == Invoiced {
+		a.closeUsage(a.priceUsage(next.Start), now)
+	}
+	a.open(next, a.nextWaiting(), now)
+}
+
+// openForEdit opens a period that an edit concerns, as a run would. The edit may pass a guard that the period's own
+// price has met, but usage that has run away is left for a run to judge.
+func (a *Account) openForEdit(next *upcomingPeriod, now time.Time) {
+	if a.isRunaway(sumOfCharges(a.priceUsage(next.Start)), next.price.Net()+a.Unbilled()) {
 		a.open(next, a.nextWaiting(), now)
+	} else {
+		a.openWithUsage(next, now)
 	}
 }
 
@@ -72,8 +97,8 @@ func (a *Account) HasEnded() bool { return a.nextBeginning().IsZero() }
 // upcomingPeriod is a period that is not in the books yet, with its price on the terms of its first day.
 type upcomingPeriod struct {
 	Period
-	terms pricing.Terms
-	price pricing.Price
+	terms *pricing.Tariff // nil for days that have no price
+	price pricing.Cost
 }
 
 func (a *Account) termsOn(d calendar.Date) pricing.Terms { return a.History.On(d, a.Terms) }
@@ -101,7 +126,7 @@ func (a *Account) upcoming() *upcomingPeriod {
 
 // pricedFrom is the period from a day to the end of its cycle, or to cancel_at if that comes first.
 func (a *Account) pricedFrom(start calendar.Date) *upcomingPeriod {
-	terms := a.termsOn(start)
+	terms := a.tariffOn(start)
 	_, end := terms.Cycle(start)
 	if a.CancelAt > start {
 		end = min(end, a.CancelAt)
@@ -160,6 +185,7 @@ func (a *Account) open(next *upcomingPeriod, waiting []*Line, now time.Time) *In
 		a.recordUninvoiced(&next.Period, now)
 		return nil
 	}
+	a.redeem(a.periodOn(next.Start), next.terms)
 	lines := a.newLines(next.terms.Lines(next.Start, next.End, next.price), now)
 	inv := a.draftCycle(next.Start, next.End, next.terms.Title())
 	a.issueToCollect(inv, previous, append(lines, waiting...), now)

@@ -13,11 +13,14 @@ type Rules struct {
 	PriceJump    int64         // hold where the price per day has grown this many times
 	RetryDays    []int         // soft declines are retried this many days after the first, ascending
 	StormPercent int           // halt where more than this share of the latest first attempts was declined
+	UsageGrace   time.Duration // an invoice waits this long for the last events of a window
 }
 
 // DefaultRules are safe for most businesses.
 func DefaultRules() Rules {
-	return Rules{MaxBacklog: 35 * day, PriceJump: 10, RetryDays: []int{1, 3, 7, 14, 21}, StormPercent: 50}
+	return Rules{
+		MaxBacklog: 35 * day, PriceJump: 10, RetryDays: []int{1, 3, 7, 14, 21}, StormPercent: 50, UsageGrace: time.Hour,
+	}
 }
 
 // Purpose limits what a pass may ask of Stripe.
@@ -60,6 +63,8 @@ type accountPass struct {
 	dueAtOnce     bool // an edit has changed who pays, which only Stripe can judge
 	ending        Ending
 	beforeFreeze  Progress
+	readings      []*MeterReading
+	readAt        time.Time // they hold every event that was committed by then
 }
 
 // Ending says why a pass stopped before an account's work was done.

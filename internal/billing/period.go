@@ -24,7 +24,8 @@ type Period struct {
 	Start          calendar.Date `db:"period_start"`
 	End            calendar.Date `db:"period_end"`
 	Kind           PeriodKind    `db:"kind"`
-	Note           string        `db:"note"` // why it has no invoice
+	Note           string        `db:"note"`   // why it has no invoice
+	Coupon         string        `db:"coupon"` // that it was billed with, and that its usage gets
 
 	// A stretch of skipped cycles is one period. These are the end and the price of its first cycle.
 	FirstCycleEnd calendar.Date  `db:"first_cycle_end"`
@@ -116,6 +117,9 @@ func (a *Account) endsBy(d calendar.Date) bool { return a.CancelAt != 0 && d >= 
 func (a *Account) addPeriod(p *Period, now time.Time) {
 	p.OpenedAt = now
 	a.Met = true
+	if a.UsageFrom != 0 {
+		a.watchUsageFrom(p.Start)
+	}
 	last := a.lastPeriod()
 	switch {
 	case last == nil || p.Start < last.Start:

@@ -7,6 +7,7 @@ import (
 
 	"biller/internal/calendar"
 	"biller/internal/collect"
+	"biller/internal/money"
 	"biller/internal/pricing"
 )
 
@@ -38,6 +39,7 @@ func (a *Account) billedFor(p *Period) *billedDays {
 	}
 	billed := &billedDays{end: p.End}
 	ownLines := filter(inv.Lines, func(l *Line) bool { return !l.Kind.Waits() })
+	billed.Days = inv.End - inv.Start
 	a.addBilled(billed, p.Start, ownLines)
 	return billed
 }
@@ -51,9 +53,10 @@ func (a *Account) billedElsewhere(d calendar.Date, p *Period) *billedDays {
 	paidUntil := max(a.NextBillingDate, a.PaidElsewhereUntil)
 	terms := a.termsOn(start - 1)
 	terms.NextBillingDate = paidUntil
-	cycleStart, _ := terms.Cycle(d)
+	cycleStart, cycleEnd := terms.Cycle(d)
 	billed := &billedDays{end: a.NextBillingDate}
-	billed.Lines = terms.PaidElsewhere(max(start, cycleStart), paidUntil)
+	billed.Days = cycleEnd - cycleStart
+	billed.Lines = a.tariff(terms, start).PaidElsewhere(max(start, cycleStart), paidUntil)
 	a.addBilled(billed, start, nil)
 	return billed
 }
@@ -70,12 +73,18 @@ func (a *Account) addBilled(billed *billedDays, start calendar.Date, ownLines []
 	for _, l := range lines {
 		billed.Lines = append(billed.Lines, l.Line)
 	}
+	billed.PaidBack = a.paidBackOf(lines)
+}
+
+// paidBackOf is the most that refunds and disputes can have given the customer back of some lines.
+func (a *Account) paidBackOf(lines []*Line) (paidBack money.Minor) {
 	for _, inv := range a.Invoices {
 		if inv.PaidBack > 0 {
 			share := sumOf(filter(lines, func(l *Line) bool { return l.invoice == inv }))
-			billed.PaidBack += max(0, min(share, inv.PaidBack))
+			paidBack += max(0, min(share, inv.PaidBack))
 		}
 	}
+	return paidBack
 }
 
 // proration is the line that settles the billed days from a day on for new terms. Its amount may be zero.
@@ -85,16 +94,18 @@ func (a *Account) proration(terms *pricing.Terms, from calendar.Date) pricing.Li
 		return pricing.Line{}
 	}
 	to := a.endOfService(billed.end)
-	if before := a.termsOn(from); terms.CostsTheSame(&before, billed.Start, from, to) {
+	tariff := a.tariff(*terms, billed.Start)
+	if billed.CostsTheSame(tariff, a.tariff(a.termsOn(from), billed.Start), from, to) {
 		return pricing.Line{}
 	}
 	// A period that was adopted after a restore may have been opened on these very terms, and rounded line by line.
 	_, cycleEnd := terms.Cycle(from)
 	isWhole := from == billed.Start && to == billed.end && to <= cycleEnd
-	if a.pass.Halted() && isWhole && pricing.Sum(billed.Lines) == terms.PriceOf(from, to).Net() {
+	if a.pass.Halted() && isWhole && pricing.Sum(billed.Lines) == tariff.PriceOf(from, to).Net() {
 		return pricing.Line{}
 	}
-	return billed.prorated(terms, from, to)
+	a.noteBilled(tariff)
+	return billed.prorated(tariff, from, to)
 }
 
 // endOfService is end, or cancel_at if that comes first.
@@ -105,10 +116,10 @@ func (a *Account) endOfService(end calendar.Date) calendar.Date {
 	return end
 }
 
-func (billed *billedDays) prorated(terms *pricing.Terms, from, to calendar.Date) pricing.Line {
+func (billed *billedDays) prorated(tariff *pricing.Tariff, from, to calendar.Date) pricing.Line {
 	return pricing.Line{
 		Kind: pricing.Proration, Description: "Change of terms for " + describeDays(from, to),
-		Amount: billed.Prorate(terms, from, to), PeriodStart: billed.Start, From: from, To: to,
+		Amount: billed.Prorate(tariff, from, to), PeriodStart: billed.Start, From: from, To: to,
 	}
 }
 

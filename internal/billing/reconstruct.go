@@ -102,14 +102,18 @@ func (ad *adoption) expectedLines(inv *Invoice) []pricing.Line {
 	switch {
 	case inv.End <= next.Start && ad.periodOn(inv.Start) == nil:
 		// It is from before the first billed day, and only fills in history.
-		terms := ad.Terms
+		terms := pricing.Tariff{Terms: ad.Terms}
+		terms.Items, terms.Coupon = "", ""
 		terms.Quantity, terms.Amount = 1, ad.priceAtStripe()
-		return terms.Lines(inv.Start, inv.End, pricing.Price{Base: terms.Amount})
+		return terms.Lines(inv.Start, inv.End, pricing.Cost{Base: terms.Amount})
 	case next.Start != inv.Start || next.End != inv.End:
 		ad.differs(fmt.Sprintf("is not the period from %s to %s", next.Start, next.End))
 		return nil
 	case next.Kind != Invoiced || ad.HasEnded():
 		ad.differs("is for days that the ledger would not have billed")
+	}
+	if next.terms == nil {
+		return nil
 	}
 	inv.Title = next.terms.Title()
 	return next.terms.Lines(next.Start, next.End, next.price)
@@ -132,7 +136,7 @@ func (ad *adoption) ownLines(inv *Invoice, expected []pricing.Line, amount money
 		return lines
 	}
 	line := pricing.Line{
-		Kind: pricing.Difference, Description: "Difference, reconstructed from " + ad.intent.ID, Quantity: 1,
+		Kind: pricing.Difference, Description: "Difference, reconstructed from " + ad.intent.ID, Quantity: "1",
 		Amount: difference, PeriodStart: inv.Start, From: inv.Start, To: inv.End,
 	}
 	if expected == nil && inv.isCycle() {
@@ -150,6 +154,10 @@ func (ad *adoption) ownLines(inv *Invoice, expected []pricing.Line, amount money
 // linesOfMarks finds the waiting line for each mark, and reconstructs those that were lost.
 func (ad *adoption) linesOfMarks() (lines []*Line) {
 	for _, mark := range ad.marks {
+		if mark.IsUsage() {
+			lines = append(lines, ad.linesOfUsage(mark)...)
+			continue
+		}
 		l := findMarked(ad.Waiting(), mark, lines)
 		switch {
 		case l == nil:
@@ -189,7 +197,7 @@ func (ad *adoption) lineFrom(mark collect.Mark) *Line {
 		kind = known
 	}
 	l := ad.newLine(pricing.Line{
-		Kind: kind, Description: "A line that was lost, reconstructed from " + ad.intent.ID, Quantity: 1,
+		Kind: kind, Description: "A line that was lost, reconstructed from " + ad.intent.ID, Quantity: "1",
 		Amount: mark.Amount, PeriodStart: mark.PeriodStart, From: mark.From, To: mark.To,
 	}, ad.at)
 	l.Request = mark.Request
@@ -249,6 +257,9 @@ func (ad *adoption) placeInCalendar(inv *Invoice) {
 	case collect.Cycle:
 		ad.placePeriod(inv.Start, inv.End)
 		ad.EarlierMarks = ""
+	case collect.Usage:
+		on, _ := calendar.ParseDate(inv.NamedBy)
+		ad.LastUsageOn = max(ad.LastUsageOn, on)
 	case collect.Final:
 		on, _ := calendar.ParseDate(inv.NamedBy)
 		ad.LastFinalOn = max(ad.LastFinalOn, on)

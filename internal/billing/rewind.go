@@ -121,7 +121,7 @@ func (p Past) Unissued(pass Pass) (periods []Unissued) {
 	billsLastPeriodWhole := !p.window.CutOff().After(pass.UpgradedAt)
 
 	for next := p.nextBegun(pass.AsOf); next != nil; next = p.nextBegun(pass.AsOf) {
-		if billsLastPeriodWhole && next.End == p.CancelAt && next.terms.Currency != "" {
+		if billsLastPeriodWhole && next.End == p.CancelAt && next.terms != nil {
 			_, wholeEnd := next.terms.Cycle(next.Start)
 			next.price = next.terms.PriceOf(next.Start, wholeEnd)
 			next.End = max(next.End, wholeEnd)

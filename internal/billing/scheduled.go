@@ -39,11 +39,30 @@ func (s *ScheduledChange) Over(terms pricing.Terms) (pricing.Terms, error) {
 	return terms, terms.Validate()
 }
 
+// Names lists the prices and the coupon that the change speaks of.
+func (s *ScheduledChange) Names() (pricing.Items, string) {
+	var patch pricing.DatedPatch
+	_ = json.Unmarshal([]byte(s.Patch), &patch) // Over reports a patch that cannot be read
+	return patch.Names()
+}
+
 // ScheduledChanges returns those that wait, in the order in which they take effect.
 func (a *Account) ScheduledChanges() []*ScheduledChange {
 	waiting := slices.DeleteFunc(slices.Clone(a.Scheduled), func(s *ScheduledChange) bool { return !s.Waits() })
 	slices.SortStableFunc(waiting, func(a, b *ScheduledChange) int { return int(a.On - b.On) })
 	return waiting
+}
+
+// scheduledTermsOn are the terms that a day will have, once the changes that are scheduled by then have been made.
+func (a *Account) scheduledTermsOn(on calendar.Date) pricing.Terms {
+	terms := a.termsOn(on)
+	for _, s := range a.ScheduledChanges() {
+		next, err := s.Over(terms)
+		if err == nil && s.On <= on {
+			terms = next
+		}
+	}
+	return terms
 }
 
 // schedule adds a change, unless the same one is the last that waits for that day.
@@ -114,6 +133,9 @@ func (a *Account) applyChange(s *ScheduledChange, now time.Time) error {
 		return err
 	}
 	terms = a.History.Replay(terms, func(edit *pricing.DatedTerms) bool { return a.cameAfter(s, edit) })
+	if err := a.Catalog.Check(&terms); err != nil {
+		return err
+	}
 	request := a.pass.request
 	defer func() { a.pass.request = request }()
 	a.pass.request = s.Request
@@ -122,6 +144,7 @@ func (a *Account) applyChange(s *ScheduledChange, now time.Time) error {
 		return a.restartCycle(terms, s.On, now)
 	case s.Prorate:
 		a.addWaiting(a.proration(&terms, s.On), now)
+		a.cutWindows(&terms, s.On)
 		fallthrough
 	default:
 		a.setTermsFrom(terms, s.On, now)

@@ -89,6 +89,9 @@ func (a *Account) recordTerms(entries pricing.History, at, now time.Time) {
 	a.Terms = last.Terms
 	a.TermsDatedOn = max(a.TermsDatedOn, last.EffectiveOn)
 
+	if a.UsageFrom != 0 || a.hasMeteredTerms() {
+		a.watchUsageFrom(max(entries[0].EffectiveOn, a.Start))
+	}
 	a.followStatus(&was, at)
 	if zone, err := calendar.Zone(a.Timezone); err == nil {
 		a.zone = zone

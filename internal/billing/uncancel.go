@@ -36,7 +36,7 @@ func (a *Account) restoreUnusedDays(p *Period, now time.Time) {
 		return
 	default:
 		// Only lost edits that are entered again reach back to a period which has successors.
-		terms := a.termsOn(back)
+		terms := a.tariff(a.termsOn(back), p.Start)
 		a.addWaiting(pricing.Line{
 			Kind: pricing.Proration, Description: terms.Title() + ", " + describeDays(back, p.End),
 			Amount: terms.PriceOf(back, p.End).Net(), PeriodStart: p.Start, From: back, To: p.End,
@@ -83,7 +83,7 @@ func (a *Account) extendProration(p *Period, now time.Time) {
 	}
 	billed := a.billedFor(p)
 	if from := a.backInServiceOn(last.To); billed != nil && from != 0 && from < p.End && !a.endsBy(from) {
-		terms := a.termsOn(last.From)
-		a.addWaiting(billed.prorated(&terms, from, a.endOfService(p.End)), now)
+		tariff := a.tariff(a.termsOn(last.From), p.Start)
+		a.addWaiting(billed.prorated(tariff, from, a.endOfService(p.End)), now)
 	}
 }

@@ -3,6 +3,7 @@ package calendar
 
 import (
 	"fmt"
+	"math"
 	"sync"
 	"time"
 	_ "time/tzdata" // the image has no zone files
@@ -12,6 +13,9 @@ import (
 // Date is a day of the calendar, in no zone. Dates can be compared, added to and subtracted.
 // The zero Date means that there is none.
 type Date int32
+
+// Never is later than any day.
+const Never = Date(math.MaxInt32)
 
 const unixEpoch = Date(719163) // 1970-01-01, counting 0001-01-01 as 1
 

@@ -59,6 +59,7 @@ func (a *app) commands() []*cobra.Command {
 		a.reconcileCommand(),
 		a.reportCommand(),
 		a.subscriptionCommand(),
+		a.usageCommand(),
 		a.invoiceCommand(),
 		a.chargeCommand(),
 		a.eventsCommand(),

@@ -57,9 +57,11 @@ func (s *settings) register(f *pflag.FlagSet) {
 	f.StringVar(&s.dailyCap, "daily-cap", "",
 		"`AMOUNTS` to charge at most in a UTC day, as usd=50000,eur=20000, or none; required with a live key")
 	f.StringVar(&s.maxBacklog, "max-backlog", "35d",
-		"hold a subscription whose oldest unbilled period began over `DAYS` ago")
+		"hold a subscription whose oldest unbilled period began over `DAYS` ago, and refuse usage that is older")
 	f.Int64Var(&s.rules.PriceJump, "price-jump", s.rules.PriceJump,
 		"hold a subscription whose price per day has grown `N` times")
+	f.DurationVar(&s.rules.UsageGrace, "usage-grace", s.rules.UsageGrace,
+		"how long an invoice waits for usage after its window ends")
 	f.IntVar(&s.rules.StormPercent, "decline-storm", s.rules.StormPercent,
 		"halt billing once over `PERCENT` of the last 200 first attempts were declined; 100 never does")
 	f.IntSliceVar(&s.rules.RetryDays, "retry-days", s.rules.RetryDays,
@@ -131,6 +133,8 @@ func (s *settings) resolve() (err error) {
 		return errors.New("--attempts must be from 1 to 100")
 	case s.rules.PriceJump < 2 || s.rules.PriceJump > 1_000_000:
 		return errors.New("--price-jump must be from 2 to 1000000")
+	case s.rules.UsageGrace < 0 || s.rules.UsageGrace >= s.rules.MaxBacklog && s.rules.UsageGrace > time.Hour:
+		return errors.New("--usage-grace must not be negative, and must be less than --max-backlog")
 	case s.rules.StormPercent < 1 || s.rules.StormPercent > 100:
 		return errors.New("--decline-storm must be a percentage from 1 to 100")
 	case len(days) == 0 || len(days) > 15 || !slices.IsSorted(days) || days[0] < 1 || days[len(days)-1] > 365:

@@ -21,7 +21,8 @@ Each change is recorded with its time, --author and --reason.`,
 	}
 	cmd.AddCommand(
 		a.listCommand(), a.showCommand(),
-		a.addCommand(), a.changeCommand(), a.pauseCommand(), a.unpauseCommand(), a.cancelCommand(),
+		a.addCommand(), a.changeCommand(), a.itemCommand(),
+		a.pauseCommand(), a.unpauseCommand(), a.cancelCommand(),
 		a.adjustCommand(), a.retryCommand(), a.repriceCommand(), a.waiveCommand(), a.markPaidCommand(),
 		a.holdCommand(), a.releaseCommand(),
 	)

@@ -19,6 +19,7 @@ func describeNext(s *view.Subscription, f billing.Forecast, now time.Time) {
 	}
 	if f.Held() {
 		s.NextCharge = nil
+		s.NextInvoice = nil
 		if s.Hold == nil {
 			say("The next run will hold it (%s): %s.", f.Hold, f.Holds.Detail())
 		} else {
@@ -44,6 +45,8 @@ func describeNext(s *view.Subscription, f billing.Forecast, now time.Time) {
 		return inv.Kind == collect.Cycle && inv.State == collect.Unpaid
 	}
 	switch next := s.NextCharge; {
+	case next != nil && s.NextInvoice.Kind == collect.Usage:
+		say("%s for usage so far, on %s.", next.Currency.Format(next.Amount), s.NextInvoice.IssuedOn)
 	case next != nil && next.Start == 0:
 		say("%s on a final invoice, once it has ended.", next.Currency.Format(next.Amount))
 	case slices.ContainsFunc(f.Invoices, isUnpaidPeriod):

@@ -58,46 +58,55 @@ func (a *app) show(ctx context.Context, o *showOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	l, err := a.openLedger(ctx, use{dryRun: true})
+	subscriptions, err := a.lookUp(ctx, ids)
 	if err != nil {
 		return err
 	}
-	state, err := l.State(ctx)
-	if err != nil {
-		return err
-	}
-	var result struct {
+	result := struct {
 		Subscriptions []*view.Subscription `json:"subscriptions"`
-	}
-	var sought []string
-	pass := &billing.Pass{Rules: a.rules, AsOf: a.now()}
-	for _, id := range ids {
-		details, err := books.Of(l).SubscriptionDetails(ctx, id)
-		if err != nil {
-			return err
-		}
-		for _, d := range details {
-			d.Account.Begin(pass)
-			forecast := d.Account.Forecast()
-			s := view.OfSubscription(d, forecast, state, a.zone)
-			describeNext(s, forecast, pass.AsOf)
-			result.Subscriptions = append(result.Subscriptions, s)
-			sought = append(sought, billing.InvoiceID(s.ID, d.Sought, 1))
-		}
-	}
+	}{subscriptions}
 	return a.print(&o.format, result, func(p *page) {
 		for i, s := range result.Subscriptions {
 			if i > 0 {
 				p.row()
 			}
-			printSubscription(p, s, o.all, sought[i])
+			printSubscription(p, s, o.all)
 		}
 	})
 }
 
-// printSubscription writes one subscription. sought is the ID of an invoice to show however old it is.
-func printSubscription(p *page, s *view.Subscription, all bool, sought string) {
+// lookUp finds the subscriptions that some IDs lead to, and works out what happens next to each.
+func (a *app) lookUp(ctx context.Context, ids []string) (subscriptions []*view.Subscription, err error) {
+	l, err := a.openLedger(ctx, use{dryRun: true})
+	if err != nil {
+		return nil, err
+	}
+	state, err := l.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pass := &billing.Pass{Rules: a.rules, AsOf: a.now()}
+	for _, id := range ids {
+		details, err := books.Of(l).SubscriptionDetails(ctx, id, pass)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range details {
+			forecast := d.Account.Forecast()
+			s := view.OfSubscription(d, forecast, state, a.zone)
+			describeNext(s, forecast, pass.AsOf)
+			subscriptions = append(subscriptions, s)
+		}
+	}
+	return subscriptions, nil
+}
+
+func printSubscription(p *page, s *view.Subscription, all bool) {
 	printOverview(p, s)
+	if s.Items != "" || s.Coupon != "" || len(s.Usage) > 0 {
+		printUsage(p, s)
+	}
+	sought := s.Sought
 	isShown := func(fromLast int, id string, state collect.State) bool {
 		return all || fromLast <= periodsShown || !state.Closed() || id == sought || strings.HasPrefix(id, sought+".")
 	}
@@ -164,20 +173,29 @@ func printHeading(p *page, name string, c *view.Collection) {
 // printCollection writes an invoice's key and IDs at Stripe, its lines, and what has happened to it.
 func printCollection(p *page, c *view.Collection, key keys.Key, lines []view.Line, events []books.Entry) {
 	p.linef("  %s", joinNonEmpty("  ", "key "+string(key), c.IntentID, c.Method))
-	for _, l := range lines {
-		p.row("  "+describeLine(&l, c.Currency), c.Currency.Format(l.Amount))
-	}
+	printLines(p, lines, c.Currency)
 	printEvents(p, events)
 }
 
 // describeLine writes "Pro: 3 × $10.00" for a price.
 func describeLine(l *view.Line, currency money.Currency) string {
-	if !l.IsPrice() {
-		return l.Description
+	var text string
+	switch {
+	case l.UnitAmount != "":
+		text = l.Description + ": " + l.Quantity.Grouped() + " × " + currency.FormatDecimal(l.UnitAmount)
+		if !l.FlatAmount.IsZero() {
+			text += " + " + currency.FormatDecimal(l.FlatAmount)
+		}
+	case l.IsPrice():
+		text = l.Description + ": " + string(l.Quantity) + " × " + currency.Format(l.UnitPrice)
+		if quantity, _ := strconv.ParseInt(string(l.Quantity), 10, 64); l.Amount != l.UnitPrice*money.Minor(quantity) {
+			text += ", prorated or repriced"
+		}
+	default:
+		text = l.Description
 	}
-	text := l.Description + ": " + l.Quantity + " × " + currency.Format(l.UnitPrice)
-	if quantity, _ := strconv.ParseInt(l.Quantity, 10, 64); l.Amount != l.UnitPrice*money.Minor(quantity) {
-		text += ", prorated or repriced"
+	if l.IsUsage() {
+		text += " (" + describeDays(l.From, l.To) + ")"
 	}
 	return text
 }

@@ -39,6 +39,8 @@ func termsFlags(f *pflag.FlagSet, p *pricing.Patch, billPast *bool) {
 	column(f, &p.Anchor, asDate, "anchor", "a `DATE` on which a period begins")
 	column(f, &p.Timezone, asText, "timezone", "the subscription's IANA `ZONE`")
 	column(f, &p.Plan, asText, "plan", "`LABEL` for descriptions and reports")
+	column(f, &p.Items, pricing.ParseItems, "items", "the whole `LIST` of items, such as \"seats:5 api-calls\"")
+	column(f, &p.Coupon, asText, "coupon", "the `ID` of a coupon in the price list")
 	f.BoolVar(billPast, "bill-past", false, "bill from a day that is over a day past")
 }
 
@@ -160,16 +162,21 @@ or from --at. reprice corrects one that is open already. A new payment method is
 	}
 	dataFlags(cmd, func(f *pflag.FlagSet) {
 		termsFlags(f, &change.Patch, &change.BillPast)
-		whenFlag(f, &change.At, "the `DATE` from which it holds, as early as the first unopened day")
-		f.BoolVar(&change.Prorate, "prorate", false,
-			"put the difference for the days left of the period on the next invoice")
-		f.BoolVar(&change.InvoiceNow, "now", false, "with --prorate, issue an invoice for it now; needs --request-id")
+		changeFlags(f, &change)
 		f.BoolVar(&change.Restart, "restart", false, "end the period, credit its unused days, and begin a new cycle")
 		f.BoolVar(&change.Unschedule, "unschedule", false, "take back the changes that are scheduled")
-		f.BoolVar(&change.AcceptPrice, "accept-price", false,
-			"confirm the price, so that it is not held however far it jumps")
 	})
 	return a.editCommand(cmd, &edit{build: func() billing.Edit { return change }, say: sayChanged, failsIfPaid: true})
+}
+
+// changeFlags adds the flags that say when a change holds, and how it is billed.
+func changeFlags(f *pflag.FlagSet, change *billing.Change) {
+	whenFlag(f, &change.At, "the `DATE` from which it holds, as early as the first unopened day")
+	f.BoolVar(&change.Prorate, "prorate", false,
+		"put the difference for the days left of the period on the next invoice")
+	f.BoolVar(&change.InvoiceNow, "now", false, "with --prorate, issue an invoice for it now; needs --request-id")
+	f.BoolVar(&change.AcceptPrice, "accept-price", false,
+		"confirm the price, so that it is not held however far it jumps")
 }
 
 func sayChanged(r job.Result) string {

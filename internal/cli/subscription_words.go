@@ -30,6 +30,7 @@ func describePrice(t *pricing.Terms) string {
 
 func describeTerms(t *pricing.Terms) string {
 	parts := []string{describePrice(t) + " from " + t.Start.String() + " (" + t.Timezone + ")"}
+	parts = append(parts, labelled("with ", string(t.Items)), labelled("coupon ", t.Coupon))
 	if t.Discount > 0 {
 		parts = append(parts, t.Discount.String()+"% off"+labelled(" until ", t.DiscountUntil.String()))
 	}

@@ -18,6 +18,7 @@ type InvoiceKind string
 // The kinds of invoice.
 const (
 	Cycle  InvoiceKind = "cycle"   // a period; named by its first day
+	Usage  InvoiceKind = "usage"   // usage that no cycle invoice takes; named by a date
 	Final  InvoiceKind = "final"   // what waited when the subscription ended; named by a date
 	Change InvoiceKind = "change"  // a change or an adjustment that is billed at once; named by a request ID
 	OneOff InvoiceKind = "one_off" // a charge to a customer; named by a request ID
@@ -40,7 +41,7 @@ type IntentMetadata struct {
 	Unreadable bool // the namespace is all that could be read
 }
 
-// Mark stands for one waiting line that was billed.
+// Mark stands for one waiting line that was billed, or for the lines of one window of usage.
 type Mark struct {
 	Earlier     bool // it was on an earlier invoice, which was closed without a charge
 	Kind        string
@@ -49,7 +50,11 @@ type Mark struct {
 	Request     string // a digest of the request ID that made it, if there was one
 	PeriodStart calendar.Date
 	From, To    calendar.Date
+	Usage       UsageMark
 }
+
+// IsUsage reports whether the mark is for a window of usage.
+func (m Mark) IsUsage() bool { return m.Kind == UsageKind }
 
 // Marks is a list of marks, as an intent's metadata has it.
 type Marks string
@@ -70,16 +75,10 @@ func JoinMarks(marks []Mark) Marks {
 		if m.Earlier {
 			kind = earlierPrefix + kind
 		}
-		entry := fmt.Sprintf(
-			"%s,%d,%s,%s,%s,%s,%s",
-			kind,
-			m.Amount,
-			m.Fingerprint,
-			m.Request,
-			m.PeriodStart,
-			m.From,
-			m.To,
-		)
+		entry := fmt.Sprintf("%s,%d,%s,%s,%s,%s,%s", kind, m.Amount, m.Fingerprint, m.Request, m.PeriodStart, m.From, m.To)
+		if m.IsUsage() {
+			entry += "," + m.Usage.String()
+		}
 		entries[i] = strings.TrimRight(entry, ",")
 	}
 	return Marks(strings.Join(entries, ";"))
@@ -102,8 +101,8 @@ func (list Marks) Parse() ([]Mark, error) {
 }
 
 func parseMark(entry string) (Mark, error) {
-	var fields [7]string
-	if copy(fields[:], strings.Split(entry, ",")) < 3 {
+	var fields [8]string
+	if copy(fields[:], strings.SplitN(entry, ",", len(fields))) < 3 {
 		return Mark{}, errors.New("it has too few fields")
 	}
 	amount, err := money.ParseDecimal(fields[1], 0)
@@ -114,8 +113,12 @@ func parseMark(entry string) (Mark, error) {
 		m.From.UnmarshalText([]byte(fields[5])),
 		m.To.UnmarshalText([]byte(fields[6])))
 	hasDays := m.PeriodStart != 0 && m.From != 0 && m.From < m.To
-	if err == nil && !hasDays && m.PeriodStart|m.From|m.To != 0 {
+	needsDays := m.IsUsage() || m.PeriodStart|m.From|m.To != 0
+	if err == nil && needsDays && !hasDays {
 		err = errors.New("its days are incomplete")
+	}
+	if err == nil && m.IsUsage() {
+		m.Usage, err = parseUsageMark(fields[7])
 	}
 	return m, err
 }
@@ -195,7 +198,7 @@ func (m *IntentMetadata) readName(entry func(name string) string) (ok bool) {
 		m.Start, _ = calendar.ParseDate(entry(startEntry))
 		m.End, _ = calendar.ParseDate(entry(endEntry))
 		ok = m.Start != 0 && m.Start < m.End
-	case Final:
+	case Usage, Final:
 		_, err := calendar.ParseDate(m.NamedBy)
 		ok = err == nil
 	case Change:

@@ -68,8 +68,9 @@ func (c Currency) Decimal(m Minor) string {
 }
 
 // Grouped is Decimal with thousands separators: "1,234.50".
-func (c Currency) Grouped(m Minor) string {
-	text := c.Decimal(m)
+func (c Currency) Grouped(m Minor) string { return groupThousands(c.Decimal(m)) }
+
+func groupThousands(text string) string {
 	whole, _, _ := strings.Cut(text, ".")
 	for i := len(whole) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
 		text = text[:i] + "," + text[i:]
@@ -84,10 +85,14 @@ func (c Currency) Format(m Minor) string {
 	if m < 0 {
 		return "-" + c.Format(-m)
 	}
+	return c.withSign(c.Grouped(m))
+}
+
+func (c Currency) withSign(amount string) string {
 	if sign, ok := signs[c]; ok {
-		return sign + c.Grouped(m)
+		return sign + amount
 	}
-	return c.Code() + " " + c.Grouped(m)
+	return c.Code() + " " + amount
 }
 
 // Share is m × part ÷ whole, rounded half away from zero to what Stripe can charge.

@@ -28,12 +28,33 @@ func (h History) On(day calendar.Date, latest Terms) Terms {
 	return latest
 }
 
+// ZoneOn is the time zone in which a day began.
+func (h History) ZoneOn(day calendar.Date, latest string) string {
+	for _, entry := range slices.Backward(h) {
+		if entry.EffectiveOn < day {
+			return entry.Timezone
+		}
+	}
+	return latest
+}
+
+// CanceledAt is when the subscription last came to be canceled. It is zero if it was added so, or is not canceled.
+func (h History) CanceledAt() (at time.Time) {
+	for _, entry := range slices.Backward(h) {
+		if entry.Status != Canceled {
+			break
+		}
+		at = entry.RecordedAt
+	}
+	return at
+}
+
 // Redate returns the entries that put changed in force from a day on. Where a later edit has set one of the
 // terms that change, that edit still counts from its own day, so the order of entering edits does not matter.
 func (h History) Redate(changed Terms, from calendar.Date, now time.Time) History {
 	entries := History{{changed, from, now}}
 	before := h.On(from, changed)
-	for _, day := range h.daysAfter(from) {
+	for _, day := range h.DaysAfter(from) {
 		after := h.On(day, changed)
 		changed.takeEdits(&before, &after)
 		entries = append(entries, DatedTerms{changed, day, now})
@@ -42,7 +63,8 @@ func (h History) Redate(changed Terms, from calendar.Date, now time.Time) Histor
 	return entries
 }
 
-func (h History) daysAfter(from calendar.Date) []calendar.Date {
+// DaysAfter lists, in order, the later days from which an edit holds.
+func (h History) DaysAfter(from calendar.Date) []calendar.Date {
 	var days []calendar.Date
 	for _, entry := range h {
 		if entry.EffectiveOn > from {
@@ -84,6 +106,8 @@ func (t *Terms) takeEdits(before, after *Terms) {
 	takeEdit(&t.IntervalCount, before.IntervalCount, after.IntervalCount)
 	takeEdit(&t.Anchor, before.Anchor, after.Anchor)
 	takeEdit(&t.Plan, before.Plan, after.Plan)
+	takeEdit(&t.Coupon, before.Coupon, after.Coupon)
+	t.Items = t.Items.withEdits(before.Items, after.Items)
 }
 
 func takeEdit[T comparable](field *T, before, after T) {

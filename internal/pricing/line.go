@@ -1,8 +1,6 @@
 package pricing
 
 import (
-	"cmp"
-
 	"biller/internal/calendar"
 	"biller/internal/money"
 )
@@ -24,7 +22,13 @@ const (
 	Proration  LineKind = "proration"   // new terms for the rest of a period
 	UnusedDays LineKind = "unused_days" // credit for the rest of a period
 	NewCycle   LineKind = "new_cycle"   // a cycle that begins again on the first day of a paid period
+
+	Usage         LineKind = "usage"          // a tier of a window's usage, or a correction of the window
+	UsageDiscount LineKind = "usage_discount" // what comes off that, or is held back of a credit
 )
+
+// IsUsage reports whether lines of this kind are for a window of usage.
+func (k LineKind) IsUsage() bool { return k == Usage || k == UsageDiscount }
 
 // Waits reports whether lines of this kind are made before their invoice is.
 func (k LineKind) Waits() bool { return k != PriceLine && k != DiscountLine && k != Difference }
@@ -33,54 +37,17 @@ func (k LineKind) Waits() bool { return k != PriceLine && k != DiscountLine && k
 type Line struct {
 	Kind        LineKind      `db:"kind"`
 	Description string        `db:"description"`
-	Quantity    int64         `db:"quantity"`
-	UnitPrice   money.Minor   `db:"unit_minor"` // of a price line: one unit for a whole cycle
+	Quantity    money.Decimal `db:"quantity"`
+	UnitPrice   money.Minor   `db:"unit_minor"` // of the subscription's own amount: one unit for a whole cycle
 	Amount      money.Minor   `db:"amount_minor"`
 	PeriodStart calendar.Date `db:"period_start"` // of the period whose days these are
 	From        calendar.Date `db:"service_start"`
 	To          calendar.Date `db:"service_end"`
-}
 
-// Price is what a period costs, before and after its discount.
-type Price struct {
-	Base     money.Minor
-	Discount money.Minor
-}
-
-// Net is the price less the discount.
-func (p Price) Net() money.Minor { return p.Base - p.Discount }
-
-// PriceOf is what the days [start, end) cost, as a part of the cycle that holds start.
-func (t *Terms) PriceOf(start, end calendar.Date) Price {
-	from, to := t.Cycle(start)
-	base := t.Currency.Share(t.Amount*money.Minor(t.Quantity), int64(end-start), int64(to-from))
-	return Price{base, t.discountOf(base, start)}
-}
-
-func (t *Terms) discountOf(base money.Minor, start calendar.Date) money.Minor {
-	if t.DiscountUntil != 0 && start >= t.DiscountUntil {
-		return 0
-	}
-	return t.Currency.Share(base, int64(t.Discount), int64(Whole))
-}
-
-// Title names the subscription on an invoice.
-func (t *Terms) Title() string { return cmp.Or(t.Plan, "Subscription") }
-
-// Lines are those of the period [start, end) at a price.
-func (t *Terms) Lines(start, end calendar.Date, price Price) []Line {
-	base := Line{
-		Kind: PriceLine, Description: t.Title(), Quantity: t.Quantity, UnitPrice: t.Amount, Amount: price.Base,
-		PeriodStart: start, From: start, To: end,
-	}
-	if price.Discount == 0 {
-		return []Line{base}
-	}
-	discount := Line{
-		Kind: DiscountLine, Description: "Discount", Quantity: 1, Amount: -price.Discount,
-		PeriodStart: start, From: start, To: end,
-	}
-	return []Line{base, discount}
+	// These are set where the line comes from the price list. The amounts are in major units, for a whole cycle.
+	PriceID    string        `db:"price_id"`
+	UnitAmount money.Decimal `db:"unit_amount"`
+	FlatAmount money.Decimal `db:"flat_amount"`
 }
 
 // Sum adds lines up.

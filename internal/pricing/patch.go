@@ -32,6 +32,25 @@ type DatedPatch struct {
 	IntervalCount *int               `json:"interval_count,omitempty"`
 	Anchor        *calendar.Date     `json:"anchor,omitempty"`
 	Plan          *string            `json:"plan,omitempty"`
+	Coupon        *string            `json:"coupon,omitempty"`
+	Items         *Items             `json:"items,omitempty"` // the whole list
+
+	// These concern one item, and leave the others. Without a quantity, an item keeps its own, or gets 1.
+	SetItem      *string `json:"item,omitempty"`
+	ItemQuantity *int64  `json:"item_quantity,omitempty"`
+	RemoveItem   *string `json:"remove_item,omitempty"`
+}
+
+// Names lists the prices and the coupon that the patch speaks of.
+func (p *DatedPatch) Names() (items Items, coupon string) {
+	set(&items, p.Items)
+	set(&coupon, p.Coupon)
+	for _, id := range []*string{p.SetItem, p.RemoveItem} {
+		if id != nil && IsCatalogID(*id) {
+			items = items.With(Item{PriceID: *id, Quantity: 1})
+		}
+	}
+	return items, coupon
 }
 
 // IsDated reports whether the patch names dated terms alone.
@@ -72,7 +91,31 @@ func (p *DatedPatch) Over(t Terms) (Terms, error) {
 	set(&t.IntervalCount, p.IntervalCount)
 	set(&t.Anchor, p.Anchor)
 	set(&t.Plan, p.Plan)
-	return t, nil
+	set(&t.Coupon, p.Coupon)
+	set(&t.Items, p.Items)
+	if p.RemoveItem != nil {
+		t.Items = t.Items.Without(*p.RemoveItem)
+	}
+	return t, p.setItem(&t)
+}
+
+func (p *DatedPatch) setItem(t *Terms) error {
+	if p.SetItem == nil {
+		return nil
+	}
+	item, found := t.Items.Find(*p.SetItem)
+	if !found {
+		item = Item{PriceID: *p.SetItem, Quantity: 1}
+	}
+	set(&item.Quantity, p.ItemQuantity)
+	err := firstBroken(
+		rule{IsCatalogID(item.PriceID), "--price", MustBeCatalogID},
+		rule{item.Quantity >= 0 && item.Quantity <= MaxItemQuantity, "--quantity", "must be between 0 and 999,999,999"},
+	)
+	if err == nil {
+		t.Items = t.Items.With(item)
+	}
+	return err
 }
 
 func set[T any](field, value *T) {

@@ -10,6 +10,7 @@ import (
 // Billed is what stands billed for one period.
 type Billed struct {
 	Start    calendar.Date
+	Days     calendar.Date // how many its price was for
 	Currency money.Currency
 	Lines    []Line      // its price and its prorations, whether invoiced or waiting
 	PaidBack money.Minor // what refunds and disputes have given the customer back of that
@@ -17,8 +18,8 @@ type Billed struct {
 
 // Prorate is what the days [from, to) of the period cost on new terms, less what stands billed for them.
 // Taking the old terms for that would credit a price that nobody paid, where it was set after the period opened.
-func (b *Billed) Prorate(terms *Terms, from, to calendar.Date) money.Minor {
-	return b.settle(terms.exactPrice(b.Start, from, to), from, to)
+func (b *Billed) Prorate(t *Tariff, from, to calendar.Date) money.Minor {
+	return b.settle(b.exactPrice(t, from, to), from, to)
 }
 
 // CreditUnused is the credit for the days [from, to), as a negative amount.
@@ -33,7 +34,7 @@ func (b *Billed) settle(price *big.Rat, from, to calendar.Date) money.Minor {
 		return 0 // it is what rounding left over, and settling it would go back and forth by a cent
 	}
 	creditable := max(0, Sum(b.Lines)-b.PaidBack)
-	return max(roundHalfUp(difference, b.Currency), -creditable)
+	return max(b.Currency.Round(difference), -creditable)
 }
 
 func (b *Billed) isProrated() bool {
@@ -57,27 +58,43 @@ func (b *Billed) exactlyBilled(from, to calendar.Date) *big.Rat {
 	return sum
 }
 
-// exactPrice prices the days [from, to) of a period that began on start, cycle by cycle.
-func (t *Terms) exactPrice(start, from, to calendar.Date) *big.Rat {
+// exactPrice prices the days [from, to) of the period, cycle by cycle.
+func (b *Billed) exactPrice(t *Tariff, from, to calendar.Date) *big.Rat {
 	sum := new(big.Rat)
-	whole := t.Amount * money.Minor(t.Quantity)
 	for day := from; day < to; {
 		cycleStart, cycleEnd := t.Cycle(day)
-		net := whole - t.discountOf(whole, max(start, cycleStart))
+		whole := t.PriceOf(cycleStart, cycleEnd).Base
+		net := whole - t.discountOf(whole, max(b.Start, cycleStart))
 		sum.Add(sum, share(net, min(to, cycleEnd)-day, cycleEnd-cycleStart))
 		day = cycleEnd
 	}
-	return sum
+	if t.Coupon == "" {
+		return sum
+	}
+	return b.lessCoupon(t.Catalog.Coupons[t.Coupon], sum, to-from)
 }
 
-// CostsTheSame reports whether two terms come to the same for the days [from, to) of a period that began on start.
-func (t *Terms) CostsTheSame(other *Terms, start, from, to calendar.Date) bool {
-	return t.exactPrice(start, from, to).Cmp(other.exactPrice(start, from, to)) == 0
+// lessCoupon takes a coupon off the price of some days. An amount comes off once a period, evenly over its days.
+func (b *Billed) lessCoupon(c *Coupon, price *big.Rat, days calendar.Date) *big.Rat {
+	if c.AmountOff == "" {
+		return price.Mul(price, big.NewRat(int64(Whole-c.PercentOff), int64(Whole)))
+	}
+	off := b.Currency.Exact(c.AmountOff)
+	off.Mul(off, big.NewRat(int64(days), int64(max(days, b.Days))))
+	if off.Cmp(price) >= 0 {
+		return new(big.Rat)
+	}
+	return price.Sub(price, off)
+}
+
+// CostsTheSame reports whether two tariffs come to the same for the days [from, to) of the period.
+func (b *Billed) CostsTheSame(one, other *Tariff, from, to calendar.Date) bool {
+	return b.exactPrice(one, from, to).Cmp(b.exactPrice(other, from, to)) == 0
 }
 
 // PaidElsewhere stands in for the lines of the days [from, to), which another system billed. The terms are
 // all that is known of their price.
-func (t *Terms) PaidElsewhere(from, to calendar.Date) []Line {
+func (t *Tariff) PaidElsewhere(from, to calendar.Date) []Line {
 	var lines []Line
 	for day := from; day < to; {
 		_, cycleEnd := t.Cycle(day)
@@ -95,15 +112,4 @@ func share(amount money.Minor, days, of calendar.Date) *big.Rat {
 
 func exceedsHalf(exact *big.Rat, c money.Currency) bool {
 	return new(big.Rat).Abs(exact).Cmp(big.NewRat(int64(c.Step()), 2)) > 0
-}
-
-// roundHalfUp rounds away from zero, to what Stripe can charge. Beyond any price, it saturates.
-func roundHalfUp(exact *big.Rat, c money.Currency) money.Minor {
-	steps := new(big.Rat).Quo(exact, big.NewRat(int64(c.Step()), 1))
-	steps.Add(steps, big.NewRat(int64(exact.Sign()), 2))
-	whole := new(big.Int).Quo(steps.Num(), steps.Denom())
-	if whole.CmpAbs(big.NewInt(int64(MaxPrice))) > 0 {
-		return MaxPrice * money.Minor(exact.Sign())
-	}
-	return money.Minor(whole.Int64()) * c.Step()
 }

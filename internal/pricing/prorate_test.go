@@ -13,7 +13,8 @@ import (
 // firstPeriod is what stands billed once the first period is open, and the day on which it ends.
 func firstPeriod(terms Terms) (*Billed, calendar.Date) {
 	_, end := terms.Cycle(terms.Start)
-	lines := terms.Lines(terms.Start, end, terms.PriceOf(terms.Start, end))
+	tariff := Tariff{Terms: terms}
+	lines := tariff.Lines(terms.Start, end, tariff.PriceOf(terms.Start, end))
 	return &Billed{Start: terms.Start, Currency: terms.Currency, Lines: lines}, end
 }
 
@@ -42,7 +43,7 @@ func TestAProrationIsTheNewPriceCycleByCycleLessWhatWasBilled(t *testing.T) {
 		"a discount that runs out": {yearly, halfOffUntilMarch, "2027-02-01", 192 - 50_00},
 	} {
 		billed, end := firstPeriod(c.was)
-		if got := billed.Prorate(&c.terms, property.Date(c.on), end); got != c.want {
+		if got := billed.Prorate(&Tariff{Terms: c.terms}, property.Date(c.on), end); got != c.want {
 			t.Errorf("%s: %d, want %d", name, got, c.want)
 		}
 	}
@@ -54,11 +55,11 @@ func TestOnlyACreditIsCappedAtWhatWasNotPaidBack(t *testing.T) {
 	for paidBack, want := range map[money.Minor]money.Minor{0: -1500, 1500: -1500, 2000: -1000, 3000: 0, 4000: 0} {
 		billed, end := firstPeriod(monthly(3000, "2027-04-01"))
 		billed.PaidBack = paidBack
-		unused, downgrade := billed.CreditUnused(from, end), billed.Prorate(&free, from, end)
+		unused, downgrade := billed.CreditUnused(from, end), billed.Prorate(&Tariff{Terms: free}, from, end)
 		if unused != want || downgrade != want {
 			t.Errorf("with %d paid back, the credits are %d and %d, want %d", paidBack, unused, downgrade, want)
 		}
-		if got := billed.Prorate(&dearer, from, end); got != 28_500 {
+		if got := billed.Prorate(&Tariff{Terms: dearer}, from, end); got != 28_500 {
 			t.Errorf("with %d paid back, an upgrade costs %d, want 28500", paidBack, got)
 		}
 	}
@@ -74,9 +75,9 @@ func TestDaysAreSettledOnceAndNeverCreditedBeyondTheirPeriod(t *testing.T) {
 			from += calendar.Date(rapid.IntRange(0, 6).Draw(t, "days"))
 			terms.Amount = money.Minor(anyAmount.Draw(t, "amount"))
 			terms.Interval = property.AnyInterval.Draw(t, "interval")
-			line := Line{Kind: Proration, Amount: billed.Prorate(&terms, from, end), From: from, To: end}
+			line := Line{Kind: Proration, Amount: billed.Prorate(&Tariff{Terms: terms}, from, end), From: from, To: end}
 			billed.Lines = append(billed.Lines, line)
-			if again := billed.Prorate(&terms, from, end); again != 0 {
+			if again := billed.Prorate(&Tariff{Terms: terms}, from, end); again != 0 {
 				t.Fatalf("the same change again comes to %d", again)
 			}
 			if credit := billed.CreditUnused(from, end); credit > 0 || Sum(billed.Lines)+credit < 0 {

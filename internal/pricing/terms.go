@@ -70,6 +70,8 @@ type Terms struct {
 	Status          Status            `db:"status"            json:"status"`
 	Plan            string            `db:"plan"              json:"plan,omitempty"`
 	Mandate         string            `db:"mandate"           json:"mandate,omitempty"`
+	Items           Items             `db:"items"             json:"items,omitempty"`
+	Coupon          string            `db:"coupon"            json:"coupon,omitempty"`
 }
 
 // DefaultTerms has the values of the columns that may be left out.
@@ -87,7 +89,7 @@ const (
 
 var firstDate, lastDate = calendar.NewDate(1970, 1, 1), calendar.NewDate(9999, 12, 31)
 
-// FieldError says which column of a subscription is wrong.
+// FieldError says which column of a subscription, or which field of a price or a coupon, is wrong.
 type FieldError struct {
 	Column  string
 	Problem string
@@ -95,27 +97,24 @@ type FieldError struct {
 
 func (e *FieldError) Error() string { return e.Column + " " + e.Problem }
 
-// Validate returns a *FieldError for the first column that the schema would refuse.
+// Validate returns a *FieldError for the first column that the schema would refuse. Catalog.Check does the rest.
 func (t *Terms) Validate() error {
 	_, currencyErr := money.ParseCurrency(string(t.Currency))
 	_, zoneErr := calendar.Zone(t.Timezone)
 	const inRange = "must be between 1970 and 9999"
-	for _, rule := range [...]struct {
-		holds           bool
-		column, problem string
-	}{
+	rules := [...]rule{
 		{t.ID != "", "id", "is required"},
 		{IsPlainText(t.ID), "id", MustBePlainText},
 		{t.Customer != "", "customer", "is required"},
 		{IsStripeID(t.Customer), "customer", "must be a Stripe ID such as cus_NffrFeUfNV2Hib"},
 		{IsStripeID(t.PaymentMethod), "payment_method", "must be a Stripe ID such as pm_1MqLiJLkdIwHu7ix, or blank"},
 		{IsStripeID(t.Mandate), "mandate", "must be a Stripe ID such as mandate_1MvojA2eZvKYlo2C, or blank"},
-		{currencyErr == nil, "currency", "must be the ISO 4217 code of a currency that Stripe takes"},
-		{t.Amount >= 0, "amount", "must not be negative"},
+		{currencyErr == nil, "currency", mustBeCurrency},
+		{t.Amount >= 0, "amount", notNegative},
 		{t.Amount%t.Currency.Step() == 0, "amount", "is finer than Stripe can charge in this currency"},
 		{t.Quantity >= 1 && t.Quantity <= MaxQuantity, "quantity", "must be between 1 and 1,000,000"},
 		{t.Amount <= MaxPrice/money.Minor(max(t.Quantity, 1)), "amount", "is too large"},
-		{t.Interval == calendar.Day || t.Interval == calendar.Week || t.Interval == calendar.Month || t.Interval == calendar.Year, "interval", "must be day, week, month or year"},
+		{isInterval(t.Interval), "interval", "must be day, week, month or year"},
 		{t.IntervalCount >= 1 && t.IntervalCount <= MaxIntervalCount, "interval_count", "must be between 1 and 1,000"},
 		{t.Start != 0, "start", "is required"},
 		{isInRange(t.Start), "start", inRange},
@@ -129,12 +128,9 @@ func (t *Terms) Validate() error {
 		{t.Discount >= 0 && t.Discount <= Whole, "discount_percent", "must be between 0 and 100"},
 		{t.Status == Active || t.Status == Paused || t.Status == Canceled, "status", "must be active, paused or canceled"},
 		{IsPlainText(t.Plan), "plan", MustBePlainText},
-	} {
-		if !rule.holds {
-			return &FieldError{rule.column, rule.problem}
-		}
+		{t.Coupon == "" || IsCatalogID(t.Coupon), "coupon", MustBeCatalogID},
 	}
-	return nil
+	return firstBroken(rules[:]...)
 }
 
 func isInRange(d calendar.Date) bool { return d == 0 || d >= firstDate && d <= lastDate }

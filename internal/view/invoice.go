@@ -2,7 +2,6 @@
 package view
 
 import (
-	"strconv"
 	"time"
 
 	"biller/internal/billing"
@@ -55,8 +54,11 @@ type Line struct {
 	Number      int           `json:"number,omitempty"` // within its subscription or customer
 	Kind        string        `json:"kind"`
 	Description string        `json:"description"`
-	Quantity    string        `json:"quantity"`
+	Quantity    money.Decimal `json:"quantity"`
 	UnitPrice   money.Minor   `json:"unit_amount_minor,omitempty"`
+	PriceID     string        `json:"price,omitempty"`
+	UnitAmount  money.Decimal `json:"unit_amount,omitempty"` // of a price of the list, in major units
+	FlatAmount  money.Decimal `json:"flat_amount,omitempty"`
 	Amount      money.Minor   `json:"amount_minor"`
 	From        calendar.Date `json:"service_start,omitempty"`
 	To          calendar.Date `json:"service_end,omitempty"` // the day after the last
@@ -116,13 +118,17 @@ func ofLines(lines []*billing.Line) []Line {
 // OfLine shows a line.
 func OfLine(l *billing.Line) Line {
 	return Line{
-		Number: l.Number, Kind: string(l.Kind), Description: l.Description, Quantity: strconv.FormatInt(l.Quantity, 10),
+		Number: l.Number, Kind: string(l.Kind), Description: l.Description, Quantity: l.Quantity,
 		UnitPrice: l.UnitPrice, Amount: l.Amount, From: l.From, To: l.To, Reverses: l.Reverses,
+		PriceID: l.PriceID, UnitAmount: l.UnitAmount, FlatAmount: l.FlatAmount,
 	}
 }
 
 // IsPrice reports whether the line is a period's own price.
 func (l *Line) IsPrice() bool { return l.Kind == string(pricing.PriceLine) }
+
+// IsUsage reports whether the line is for a window of usage.
+func (l *Line) IsUsage() bool { return pricing.LineKind(l.Kind).IsUsage() }
 
 // BalanceLine shows a balance among lines, so that they add up to the amount that is collected.
 func BalanceLine(amount money.Minor, isCreditLeftOver bool) Line {

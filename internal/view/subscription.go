@@ -16,18 +16,22 @@ import (
 // Subscription is why one subscription was charged, or was not.
 type Subscription struct {
 	books.Listed
-	Hold       *Hold             `json:"hold,omitempty"`
-	Halt       ledger.Halt       `json:"halt,omitzero"`
-	Barred     []string          `json:"barred_payment_methods,omitempty"`
-	Scheduled  []ScheduledChange `json:"scheduled_changes"`
-	Unbilled   money.Minor       `json:"balance_minor"` // the sum of Waiting
-	Credit     money.Minor       `json:"credit_minor"`
-	Waiting    []Line            `json:"waiting_lines"` // for the next invoice, with any balance
-	Next       []string          `json:"next"`          // what will happen, in words
-	NextCharge *Period           `json:"next_charge"`   // the next invoice to be issued
-	Periods    []PeriodDetail    `json:"periods"`
-	Invoices   []InvoiceDetail   `json:"other_invoices"` // those that are not a period's
-	Events     []books.Entry     `json:"events"`         // those that concern none of these
+	Hold        *Hold             `json:"hold,omitempty"`
+	Halt        ledger.Halt       `json:"halt,omitzero"`
+	Barred      []string          `json:"barred_payment_methods,omitempty"`
+	Scheduled   []ScheduledChange `json:"scheduled_changes"`
+	Unbilled    money.Minor       `json:"balance_minor"` // the sum of Waiting
+	Credit      money.Minor       `json:"credit_minor"`
+	Waiting     []Line            `json:"waiting_lines"` // for the next invoice, with any balance
+	Next        []string          `json:"next"`          // what will happen, in words
+	NextCharge  *Period           `json:"next_charge"`   // the next invoice to be issued
+	NextInvoice *Invoice          `json:"next_invoice"`  // the same, with its lines as they stand
+	Usage       []UsageWindow     `json:"usage"`         // that is still to be billed
+	Periods     []PeriodDetail    `json:"periods"`
+	Invoices    []InvoiceDetail   `json:"other_invoices"` // those that are not a period's
+	Events      []books.Entry     `json:"events"`         // those that concern none of these
+
+	Sought string `json:"-"` // the ID of the invoice by which it was looked up
 }
 
 // PeriodDetail is a period with its invoice's lines, which add up to its amount, and its history.
@@ -59,13 +63,14 @@ func OfSubscription(
 		Listed: d.Listed, Hold: OfHolds(a.Holds), Halt: state.Halt, Barred: a.Dunning.BarredMethods(),
 		Scheduled: Each(a.ScheduledChanges(), OfScheduled), Unbilled: a.Unbilled(), Credit: max(0, -a.Balance),
 		Waiting: Each(a.Waiting(), OfLine), Next: []string{}, Periods: []PeriodDetail{}, Invoices: []InvoiceDetail{},
-		Events: []books.Entry{},
+		Usage: Each(a.UsageSoFar(), ofUsage), Events: []books.Entry{}, Sought: billing.InvoiceID(a.ID, d.Sought, 1),
 	}
 	if a.Balance != 0 {
 		s.Waiting = append(s.Waiting, BalanceLine(a.Balance, false))
 	}
 	if next := forecast.NextInvoice(); next != nil {
 		s.NextCharge = new(ofPeriod(next))
+		s.NextInvoice = new(OfInvoice(next, zone))
 	}
 	for _, p := range a.Periods {
 		s.Periods = append(s.Periods, ofPeriodDetail(a, p, state.Namespace, zone))

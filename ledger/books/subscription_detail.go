@@ -53,14 +53,17 @@ type match struct {
 }
 
 // SubscriptionDetails returns the subscriptions that the ID of a subscription, customer, charge or intent leads to.
-func (b Books) SubscriptionDetails(ctx context.Context, id string) (details []*SubscriptionDetail, err error) {
+// Each has begun the pass, with the usage so far.
+func (b Books) SubscriptionDetails(
+	ctx context.Context, id string, pass *billing.Pass,
+) (details []*SubscriptionDetail, err error) {
 	err = b.ledger.Read(ctx, func(tx *sqlx.Tx) error {
 		matches, err := lookUp(tx, id)
 		if err != nil {
 			return err
 		}
 		for _, m := range matches {
-			d, err := b.subscriptionDetail(tx, m)
+			d, err := b.subscriptionDetail(tx, m, pass)
 			if err != nil {
 				return err
 			}
@@ -85,7 +88,7 @@ func lookUp(tx *sqlx.Tx, id string) (matches []match, err error) {
 	return nil, billing.Refuse("the ledger knows no subscription, customer, charge or payment intent %q", id)
 }
 
-func (b Books) subscriptionDetail(tx *sqlx.Tx, m match) (*SubscriptionDetail, error) {
+func (b Books) subscriptionDetail(tx *sqlx.Tx, m match, pass *billing.Pass) (*SubscriptionDetail, error) {
 	if billing.IsCustomerAccount(m.Account) {
 		const text = "that leads to no subscription, only to one-off invoices: see `biller invoice list --customer %s`"
 		return nil, billing.Refuse(text, billing.OwnerOf(m.Account))
@@ -100,6 +103,10 @@ func (b Books) subscriptionDetail(tx *sqlx.Tx, m match) (*SubscriptionDetail, er
 	}
 	if len(listed) == 0 || len(accounts) == 0 {
 		return nil, billing.Refuse("that belongs to the subscription %q, which the ledger does not have", m.Account)
+	}
+	accounts[0].Begin(pass)
+	if err := ledger.ReadMeters(tx, accounts, true); err != nil {
+		return nil, err
 	}
 	events, err := selectEntries(tx, `WHERE e.subscription_id = $1 ORDER BY e.id`, m.Account)
 	return &SubscriptionDetail{listed[0], &accounts[0].Account, events, m.Invoice}, err

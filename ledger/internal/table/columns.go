@@ -12,6 +12,7 @@ import (
 	"github.com/jmoiron/sqlx/reflectx"
 
 	"biller/internal/calendar"
+	"biller/internal/money"
 )
 
 // Columns carries rows of T, a struct with db tags, to and from SQL a batch at a time.
@@ -29,8 +30,9 @@ type Column struct {
 }
 
 var (
-	timeType = reflect.TypeFor[time.Time]()
-	dateType = reflect.TypeFor[calendar.Date]()
+	timeType    = reflect.TypeFor[time.Time]()
+	dateType    = reflect.TypeFor[calendar.Date]()
+	decimalType = reflect.TypeFor[money.Decimal]()
 )
 
 // ColumnsOf returns a column for each field of T that has a db tag. In nullableNumbers, zero is stored as NULL.
@@ -47,6 +49,8 @@ func ColumnsOf[T any](nullableNumbers ...string) Columns[T] {
 			c.SQLType = "timestamptz"
 		case field.Type == dateType:
 			c.SQLType = "date"
+		case field.Type == decimalType:
+			c.SQLType = "numeric"
 		case kind == reflect.String:
 			c.SQLType = "text"
 		case kind == reflect.Bool:
@@ -63,11 +67,14 @@ func ColumnsOf[T any](nullableNumbers ...string) Columns[T] {
 
 // SelectFrom lists the columns of a table for sqlx to scan into a T. exprs replaces some of them.
 func (cs Columns[T]) SelectFrom(alias string, exprs map[string]string) string {
-	zeroes := map[string]string{"timestamptz": "'0001-01-01 00:00+00'", "text": "''", "bigint": "0"}
+	zeroes := map[string]string{"timestamptz": "'0001-01-01 00:00+00'", "text": "''", "numeric": "''", "bigint": "0"}
 	return cs.Join(func(c Column) string {
 		expr, ok := exprs[c.Name]
 		if !ok {
 			expr = alias + `."` + c.Name + `"`
+		}
+		if c.SQLType == "numeric" {
+			expr = "trim_scale(" + expr + ")::text"
 		}
 		if zero := zeroes[c.SQLType]; c.nullable && zero != "" {
 			expr = "coalesce(" + expr + ", " + zero + ")"
@@ -196,7 +203,7 @@ func (c Column) appendValue(b []byte, v reflect.Value) []byte {
 	switch {
 	case c.nullable && c.SQLType != "timestamptz" && v.IsZero():
 		return append(b, "NULL"...)
-	case c.SQLType == "text":
+	case c.SQLType == "text", c.SQLType == "numeric":
 		return appendQuoted(b, v.String())
 	case c.SQLType == "bigint":
 		return strconv.AppendInt(b, v.Int(), 10)

@@ -20,6 +20,8 @@ var (
 	BalanceEntries      = ColumnsOf[billing.BalanceEntry]()
 	Requests            = ColumnsOf[billing.Request]()
 	UnlinkedIntents     = ColumnsOf[billing.UnlinkedIntent]()
+	UsageWindows        = ColumnsOf[billing.UsageWindow]()
+	UsageEvents         = ColumnsOf[billing.UsageEvent]()
 	Events              = ColumnsOf[billing.Event]()
 	StripeCharges       = ColumnsOf[billing.StripeCharge]()
 	BalanceTransactions = ColumnsOf[billing.BalanceTransaction]()

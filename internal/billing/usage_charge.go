@@ -1,0 +1,174 @@
+package billing
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"biller/internal/calendar"
+	"biller/internal/money"
+	"biller/internal/pricing"
+)
+
+// UsageCharge is what is still to be billed for a window: its price, less what has been billed for it.
+type UsageCharge struct {
+	Window UsageWindow // as it is once these lines are billed
+	Before BilledUsage
+	Price  *pricing.Price
+	Lines  []pricing.Line
+}
+
+func sumOfCharges(charges []UsageCharge) (sum money.Minor) {
+	for _, c := range charges {
+		sum += pricing.Sum(c.Lines)
+	}
+	return sum
+}
+
+// costsAnything is false where all the lines are for free tiers.
+func costsAnything(charges []UsageCharge) bool {
+	return slices.ContainsFunc(charges, func(c UsageCharge) bool { return c.Window.Priced != c.Before.Priced })
+}
+
+// priceUsage prices the open windows that end by a day, and changes nothing.
+func (a *Account) priceUsage(until calendar.Date) (charges []UsageCharge) {
+	if a.UsageFrom == 0 {
+		return nil
+	}
+	pricedInPeriod := a.pricedByPeriod()
+	for _, w := range a.openWindows() {
+		reading, isKnown := a.reading(&w)
+		price := a.Catalog.Prices[w.PriceID]
+		if w.End > until || !isKnown || price == nil {
+			continue
+		}
+		if w.Adopted && w.hasCaughtUp(reading, price.Aggregate) {
+			w.Adopted = false
+		} else if w.Adopted {
+			reading = w.Reading
+		}
+		charge := a.chargeFor(w, price, reading, pricedInPeriod[w.PeriodStart])
+		pricedInPeriod[w.PeriodStart] += charge.Window.Priced - w.Priced
+		charges = append(charges, charge)
+	}
+	return charges
+}
+
+// pricedByPeriod adds up what has been billed for usage, by the first day of its period.
+func (a *Account) pricedByPeriod() map[calendar.Date]money.Minor {
+	priced := map[calendar.Date]money.Minor{}
+	for _, w := range a.Windows {
+		priced[w.PeriodStart] += w.Priced
+	}
+	return priced
+}
+
+// chargeFor prices a window at a reading. otherUsage is what the usage of its period has been billed so far.
+func (a *Account) chargeFor(w UsageWindow, price *pricing.Price, reading Reading, otherUsage money.Minor) UsageCharge {
+	c := UsageCharge{Window: w, Before: w.BilledUsage, Price: price, Lines: price.Lines(reading.Quantity)}
+	c.Window.Reading = reading
+	c.Window.Priced = pricing.Sum(c.Lines)
+	more := c.Window.Priced - w.Priced
+	if w.isBilled() && more == 0 {
+		c.Lines = nil
+		return c
+	}
+	if w.isBilled() {
+		c.Lines = []pricing.Line{correction(price, w.Quantity, reading.Quantity, more)}
+	}
+	c.Window.Billings++
+
+	tariff, periodPrice := a.tariffOfUsage(&w)
+	c.Lines = append(c.Lines, tariff.DiscountLines(w.PeriodStart, periodPrice+otherUsage, more)...)
+	if excess := -pricing.Sum(c.Lines) - a.creditableUsage(&w); excess > 0 {
+		const text = "Less what was waived or paid back"
+		c.Lines = append(c.Lines, pricing.Line{Kind: pricing.DiscountLine, Description: text, Quantity: "1", Amount: excess})
+	}
+	for i := range c.Lines {
+		c.Lines[i] = w.claimLine(c.Lines[i])
+	}
+	return c
+}
+
+func correction(price *pricing.Price, billed, used money.Decimal, amount money.Minor) pricing.Line {
+	return pricing.Line{
+		Description: fmt.Sprintf("%s: %s used, of which %s billed before", price.Name, used.Grouped(), billed.Grouped()),
+		Quantity:    used.Minus(billed),
+		Amount:      amount,
+	}
+}
+
+// claimLine makes a line one of the window's.
+func (w *UsageWindow) claimLine(l pricing.Line) pricing.Line {
+	if l.Kind == pricing.DiscountLine {
+		l.Kind = pricing.UsageDiscount
+	} else {
+		l.Kind = pricing.Usage
+	}
+	l.PriceID = w.PriceID
+	l.PeriodStart, l.From, l.To = w.PeriodStart, w.Start, w.End
+	return l
+}
+
+// tariffOfUsage has the discount and the coupon of the period in which a window lies, whenever it is billed.
+// The period's own price comes first in line for a coupon's amount.
+func (a *Account) tariffOfUsage(w *UsageWindow) (tariff *pricing.Tariff, periodPrice money.Minor) {
+	tariff = &pricing.Tariff{Terms: a.termsOn(w.PeriodStart), Catalog: a.Catalog}
+	tariff.Coupon = ""
+	if p := a.periodOn(w.PeriodStart); p != nil {
+		tariff.Coupon = p.Coupon
+	}
+	if inv := a.cycleInvoice(w.PeriodStart); inv != nil {
+		periodPrice = inv.price().Base
+	}
+	return tariff, periodPrice
+}
+
+// usageLines returns the lines of the window that begins on a day at a price, as far as they count as billed.
+func (a *Account) usageLines(priceID string, start calendar.Date) []*Line {
+	return filter(a.Lines, func(l *Line) bool { return l.isUsageOf(priceID, start) && l.stands() })
+}
+
+func (l *Line) isUsageOf(priceID string, start calendar.Date) bool {
+	return l.Kind.IsUsage() && l.PriceID == priceID && l.From == start
+}
+
+// creditableUsage is what the customer owes for a window, or has paid and not had back.
+func (a *Account) creditableUsage(w *UsageWindow) money.Minor {
+	lines := a.usageLines(w.PriceID, w.Start)
+	return max(0, sumOf(lines)-a.paidBackOf(lines))
+}
+
+// closeUsage stores the windows as billed, and has their lines wait for the invoice that is about to be issued.
+func (a *Account) closeUsage(charges []UsageCharge, now time.Time) {
+	for _, c := range charges {
+		a.storeCharged(c)
+		a.newLines(c.Lines, now)
+	}
+}
+
+// closeFreeUsage is closeUsage for windows that cost nothing more, and that no invoice is issued to show.
+func (a *Account) closeFreeUsage(charges []UsageCharge) {
+	for _, c := range charges {
+		a.storeCharged(c)
+	}
+}
+
+func (a *Account) storeCharged(c UsageCharge) {
+	c.Window.Settled = !a.pass.readAt.Before(c.Window.EndsAt.Add(settleAfter))
+	a.storeWindow(c.Window)
+	a.BilledPrices = append(a.BilledPrices, c.Price)
+}
+
+// settleUsage notes the readings of the billed windows that have nothing more to bill.
+func (a *Account) settleUsage(now time.Time) {
+	hasLines := func(c UsageCharge) bool { return len(c.Lines) > 0 }
+	a.closeFreeUsage(slices.DeleteFunc(a.priceUsage(a.dayOf(now)+1), hasLines))
+}
+
+// UsageSoFar prices every window that is still to be billed or corrected, as it stands. The account must have been
+// loaded with the readings of its running windows.
+func (a *Account) UsageSoFar() []UsageCharge {
+	isBilledInFull := func(c UsageCharge) bool { return len(c.Lines) == 0 }
+	return slices.DeleteFunc(a.withPeriodsOpened().priceUsage(calendar.Never), isBilledInFull)
+}

@@ -1,0 +1,114 @@
+package pricing
+
+import (
+	"cmp"
+	"math/big"
+
+	"biller/internal/calendar"
+	"biller/internal/money"
+)
+
+// Tariff is a subscription's terms with the prices and the coupon that they name: all that a period's cost
+// follows from. Its Coupon is empty for a period that the coupon no longer covers.
+type Tariff struct {
+	Terms
+	Catalog Catalog
+}
+
+// Cost is what a period's days come to without usage, before and after the discount and the coupon.
+type Cost struct {
+	Base     money.Minor
+	Discount money.Minor
+}
+
+// Net is the cost less the discount.
+func (c Cost) Net() money.Minor { return c.Base - c.Discount }
+
+// PriceOf is what the days [start, end) cost, as a part of the cycle that holds start.
+func (t *Tariff) PriceOf(start, end calendar.Date) Cost {
+	base := t.amountOf(start, end) + Sum(t.itemLines(start, end))
+	discount, coupon := t.reductions(base, start)
+	return Cost{base, discount + coupon}
+}
+
+// amountOf is the subscription's own amount for some days.
+func (t *Terms) amountOf(start, end calendar.Date) money.Minor {
+	from, to := t.Cycle(start)
+	return t.Currency.Share(t.Amount*money.Minor(t.Quantity), int64(end-start), int64(to-from))
+}
+
+// itemLines prices the items that are billed in advance.
+func (t *Tariff) itemLines(start, end calendar.Date) (lines []Line) {
+	for _, item := range t.Items.List() {
+		if p := t.Catalog.Prices[item.PriceID]; !p.IsMetered() {
+			from, to := t.Cycle(start)
+			part := big.NewRat(int64(end-start), int64(to-from))
+			lines = append(lines, p.linesOfPart(money.WholeDecimal(item.Quantity), part)...)
+		}
+	}
+	return lines
+}
+
+// reductions are what comes off the charges of a period that begins on start. The coupon takes of what the
+// discount leaves, so together they are never more than the charges.
+func (t *Tariff) reductions(charges money.Minor, start calendar.Date) (discount, coupon money.Minor) {
+	discount = t.discountOf(charges, start)
+	if t.Coupon != "" {
+		coupon = t.Catalog.Coupons[t.Coupon].off(charges-discount, t.Currency)
+	}
+	return discount, coupon
+}
+
+func (t *Terms) discountOf(base money.Minor, start calendar.Date) money.Minor {
+	if t.DiscountUntil != 0 && start >= t.DiscountUntil {
+		return 0
+	}
+	return t.Currency.Share(base, int64(t.Discount), int64(Whole))
+}
+
+// DiscountLines are what the discount and the coupon take off more charges of a period that begins on start and has
+// had some already. So the charges come to the same in any number of steps. The lines have no days yet.
+func (t *Tariff) DiscountLines(start calendar.Date, had, more money.Minor) (lines []Line) {
+	discountBefore, couponBefore := t.reductions(max(0, had), start)
+	discount, coupon := t.reductions(max(0, had+more), start)
+	if discount != discountBefore {
+		lines = append(lines, discountLine("Discount", discount-discountBefore))
+	}
+	if coupon != couponBefore {
+		lines = append(lines, discountLine(t.Catalog.Coupons[t.Coupon].description(), coupon-couponBefore))
+	}
+	return lines
+}
+
+func discountLine(description string, off money.Minor) Line {
+	return Line{Kind: DiscountLine, Description: description, Quantity: "1", Amount: -off}
+}
+
+// Title names the subscription on an invoice.
+func (t *Terms) Title() string { return cmp.Or(t.Plan, "Subscription") }
+
+// Lines are those of the period [start, end) at a cost. One that is not the tariff's own has no items to show.
+func (t *Tariff) Lines(start, end calendar.Date, cost Cost) (lines []Line) {
+	own := Line{
+		Kind: PriceLine, Description: t.Title(), Quantity: money.WholeDecimal(t.Quantity), UnitPrice: t.Amount,
+		Amount: cost.Base,
+	}
+	hasCatalog := t.Items != "" || t.Coupon != ""
+	switch {
+	case hasCatalog && cost == t.PriceOf(start, end):
+		lines = t.itemLines(start, end)
+		own.Amount -= Sum(lines)
+		if t.Amount != 0 || len(lines) == 0 {
+			lines = append([]Line{own}, lines...)
+		}
+		lines = append(lines, t.DiscountLines(start, 0, cost.Base)...)
+	case cost.Discount != 0:
+		lines = []Line{own, discountLine("Discount", cost.Discount)}
+	default:
+		lines = []Line{own}
+	}
+	for i := range lines {
+		lines[i].PeriodStart, lines[i].From, lines[i].To = start, start, end
+	}
+	return lines
+}
