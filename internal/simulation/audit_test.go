@@ -153,6 +153,7 @@ func (s *simulation) count(b *books, rows []row, attempts []stripesim.Payment) {
 		s.tally[name] += n
 	}
 	s.tally["periods"] += len(b.periods)
+	s.countMandates(rows, attempts)
 	for _, r := range where(rows, func(r row) bool { return r.Adopted != "" }) {
 		s.tally["invoices adopted"]++
 		for _, p := range attempts {

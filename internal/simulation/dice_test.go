@@ -99,6 +99,8 @@ func (d dice) method() string {
 		kind := pick(d, "InsufficientFunds", "chargeDeclined", "StolenCard", "ExpiredCard", "missing",
 			"authenticationRequired", "requiresAction", "sepa", "usBankAccount", "sepa_fail")
 		return fmt.Sprintf("pm_%s_%d", kind, d.Uint32())
+	case n >= 90:
+		return d.mandatedMethod()
 	default:
 		return d.goodCard()
 	}

@@ -130,9 +130,12 @@ func (a *act) then(more func(*books)) {
 }
 
 func (s *simulation) changePayer(d dice, sub *subscription) {
-	if d.percent(30) {
+	switch n := d.IntN(100); {
+	case n < 30:
 		s.setPayer(sub, d.customer(), sub.method)
-	} else {
+	case n < 50 || mandateOf(sub.method) != "":
+		s.changeMethod(sub, d.method())
+	default:
 		s.setPayer(sub, sub.customer, d.method())
 	}
 }
@@ -141,6 +144,8 @@ func (s *simulation) setPayer(sub *subscription, customer, method string) {
 	if customer == sub.customer && method == sub.method {
 		return
 	}
-	columns := fmt.Sprintf("customer = '%s', payment_method = '%s'", customer, method)
+	s.signMandate(method)
+	const payer = "customer = '%s', payment_method = '%s', mandate = '%s'"
+	columns := fmt.Sprintf(payer, customer, method, mandateOf(method))
 	s.set(sub, columns, nil, func(t *terms) { t.customer, t.method = customer, method })
 }

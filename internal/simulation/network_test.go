@@ -84,6 +84,7 @@ func (n *network) before(r stripesim.Request) stripesim.Fault {
 	if r.Method == http.MethodPost {
 		n.posts++
 		n.checkKey(r, c.era)
+		n.checkMandate(r)
 		if n.watch != nil && c.process == nil && r.Endpoint != stripesim.Cancel {
 			n.watch(r.Metadata["biller_subscription"], parseDay(r.Metadata["biller_period_start"]))
 		}

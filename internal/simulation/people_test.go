@@ -101,7 +101,7 @@ func (s *simulation) chase(d dice, sub *subscription) {
 	case 1:
 		_ = s.Sim.CancelIntent(intent, pick(d, "duplicate", "automatic"))
 	case 2:
-		s.Sim.SetMethod(sub.method, stripesim.Method{})
+		s.Sim.SetMethod(sub.method, stripesim.Method{Mandate: mandateOf(sub.method)})
 	case 3:
 		s.Sim.SetCustomer(sub.customer, stripesim.Customer{DefaultMethod: d.goodCard()})
 	case 4, 5:

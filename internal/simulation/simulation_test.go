@@ -67,6 +67,7 @@ var required = []string{
 	"reconciliations", "refunds", "disputes", "returned debits", "returned debits paid again",
 	"invoices adopted", "adopted invoices with waiting lines", "second debits adopted",
 	"edits entered again before reconcile", "edits entered again after reconcile",
+	"payments under a mandate", "payments under a mandate adopted",
 }
 
 // tally counts what has happened, to show that the simulation reaches what it claims to.
