@@ -21,6 +21,7 @@ func (s *simulation) audit(healed bool) {
 	failures := 0
 	for _, id := range s.ids {
 		b := s.replay(s.subscriptions[id], rows[id], sweeps[id])
+		s.judgeCutOver(b, s.subscriptions[id], attempts[id], healed)
 		s.judgePayments(b, attempts[id], healed)
 		s.judgeDunning(b, rows[id], attempts[id])
 		if healed {
@@ -130,7 +131,13 @@ func (s *simulation) judgeDunning(b *books, rows []row, attempts []stripesim.Pay
 // wantSamePayments wants the ledger to have just the payments that stand at Stripe, and to doubt none of them.
 func (s *simulation) wantSamePayments() {
 	recorded := s.list(`SELECT charge_id FROM invoices WHERE state = 'paid' AND charge_id IS NOT NULL`)
-	standing := where(s.Sim.Payments(), func(p stripesim.Payment) bool { return !s.returned[p.Charge] })
+	isOldSystems := map[string]bool{}
+	for _, sub := range s.subscriptions {
+		isOldSystems[sub.oldCharge] = true
+	}
+	standing := where(s.Sim.Payments(), func(p stripesim.Payment) bool {
+		return !s.returned[p.Charge] && !isOldSystems[p.Intent]
+	})
 	for _, p := range standing {
 		if _, found := slices.BinarySearch(recorded, p.Charge); !found {
 			s.T.Errorf("%s paid for %s of %s, and the ledger does not have it", p.Intent, p.Invoice(), p.Owner())

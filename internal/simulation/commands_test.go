@@ -24,6 +24,10 @@ type subscription struct {
 	credited bool // the days after its end have been credited
 	paidBack bool // money has gone back, and a ledger that could be restored may not know
 
+	leftAlone  bool   // nobody edits it or sees to its debts, until it has met what it was added for
+	oldCharge  string // the intent by which another system charged its first period
+	markedPaid bool   // an operator has accepted that payment
+
 	// These last from a backup to its restore.
 	frozen            bool // its terms are left alone
 	scheduleMayBeLost bool // so is all else
@@ -62,6 +66,11 @@ func (s *simulation) dayOf(sub *subscription) day { return dayIn(s.Sim.Now(), su
 func (s *simulation) newRequestID() string {
 	s.requestIDs++
 	return fmt.Sprint("req_", s.requestIDs)
+}
+
+// note puts something that happened at Stripe into a subscription's story.
+func (s *simulation) note(sub *subscription, text string) {
+	s.acts = append(s.acts, &act{sub: sub, at: s.now(), text: text})
 }
 
 // operate returns what an operator is told, which is nothing if the command was refused, and the command's instant.

@@ -48,7 +48,7 @@ func (s *simulation) edit(shared dice, sub *subscription) {
 	st := s.standingOf(sub)
 	mayBeLost := s.backup != nil
 	switch n := d.IntN(100); {
-	case sub.scheduleMayBeLost:
+	case sub.scheduleMayBeLost || sub.leftAlone:
 	case n < 20:
 		s.adjust(sub, int64(pick(d, -1, 1, 1)*d.between(1, 9000))*sub.currency.step, d.percent(30))
 	case sub.frozen || mayBeLost && (st.Held || st.Corrects) || s.dayOf(sub) < sub.editedOn:

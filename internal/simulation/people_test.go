@@ -49,10 +49,14 @@ func (s *simulation) officeHours() {
 	if d.percent(15) {
 		s.subscribe(d)
 	}
+	if s.arriving.percent(5) {
+		s.cutOver(s.arriving)
+	}
 	if d.percent(25) {
 		s.charge(d)
 	}
 	s.bankingHours()
+	s.seeToNewcomers()
 
 	d = s.reacting
 	if d.percent(30) {
@@ -68,6 +72,16 @@ func (s *simulation) officeHours() {
 	s.resume()
 }
 
+// seeToNewcomers treats those that were left alone like any other, once no restore can undo what they have met.
+func (s *simulation) seeToNewcomers() {
+	for _, id := range s.ids {
+		sub := s.subscriptions[id]
+		if s.backup == nil && s.isCutOver(sub) {
+			sub.leftAlone = false
+		}
+	}
+}
+
 // meddle acts on a subscription while a request about it is on its way, if the desk is open to that.
 func (s *simulation) meddle(id string) {
 	if !s.desk.TryLock() {
@@ -75,7 +89,7 @@ func (s *simulation) meddle(id string) {
 	}
 	defer s.desk.Unlock()
 	sub := s.subscriptions[id]
-	if sub == nil || s.racing.IntN(max(s.messages, 40)) >= s.editsPerDay() {
+	if sub == nil || sub.leftAlone || s.racing.IntN(max(s.messages, 40)) >= s.editsPerDay() {
 		return
 	}
 	s.tally["races"]++
@@ -93,6 +107,9 @@ func (s *simulation) order(sub *subscription, edit billing.Edit) {
 
 // chase is what may happen about a subscription that is behind.
 func (s *simulation) chase(d dice, sub *subscription) {
+	if sub.leftAlone {
+		return
+	}
 	intent := s.Value(`SELECT min(intent_id) FROM invoices
 		WHERE account_id = $1 AND closed_at IS NULL AND declines > 0`, sub.id)
 	switch d.IntN(9) {
@@ -179,6 +196,10 @@ func (s *simulation) reprice(sub *subscription, target billing.Target, price int
 
 func (s *simulation) seeToHold(d dice, sub *subscription) {
 	switch n := d.IntN(100); {
+	case sub.leftAlone:
+		if n < 70 {
+			s.release([]string{sub.id})
+		}
 	case n < 6 && s.backup == nil && !s.standingOf(sub).Scheduled:
 		s.command(sub, command{edit: billing.Release{Skip: true}, model: func(b *books, _ string) {
 			b.applyScheduled()
@@ -194,6 +215,9 @@ func (s *simulation) release(accounts []string) {
 	for _, id := range accounts {
 		for _, reason := range s.list(`SELECT reason FROM holds WHERE account_id = $1`, id) {
 			edit := billing.Release{Reason: billing.HoldReason(reason)}
+			if edit.Reason == billing.HoldCutOver {
+				s.acceptOldCharge(id)
+			}
 			_, _, _ = s.operate(job.Operation{Accounts: []string{id}, Edit: edit})
 		}
 	}

@@ -32,6 +32,8 @@ func (s *simulation) takeBackup(at point, n int) {
 			sub.frozen = true
 		}
 	}
+	// The restore loses this subscription's hold, and often the operator's answer to it.
+	s.cutOver(s.arriving)
 	// A return that the backup knows of, or does not, is too rare to leave to chance.
 	s.returnDebit(s.banking)
 	if d.percent(60) {

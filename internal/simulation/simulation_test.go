@@ -68,6 +68,7 @@ var required = []string{
 	"invoices adopted", "adopted invoices with waiting lines", "second debits adopted",
 	"edits entered again before reconcile", "edits entered again after reconcile",
 	"payments under a mandate", "payments under a mandate adopted",
+	"cut-overs held and marked paid", "cut-overs settled and then lost",
 }
 
 // tally counts what has happened, to show that the simulation reaches what it claims to.
@@ -86,7 +87,7 @@ type simulation struct {
 	job, operator *job.Job
 	network       *network
 
-	fate, editing, reacting, racing, banking dice
+	fate, editing, reacting, racing, banking, arriving dice
 
 	// desk guards all that follows. The test's goroutine holds it, except to let operators race with a run.
 	desk          sync.Mutex
@@ -121,7 +122,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	s := &simulation{
 		World: billertest.New(t, stripeAccount),
 		fate:  newDice(seed, 1), editing: newDice(seed, 2), reacting: newDice(seed, 3), racing: newDice(seed, 4),
-		banking: newDice(seed, 6), nextBackup: *backups,
+		banking: newDice(seed, 6), arriving: newDice(seed, 7), nextBackup: *backups,
 		subscriptions: map[string]*subscription{}, charges: map[string]oneOffCharge{}, returned: map[string]bool{},
 		firstEntered: map[int64]time.Time{}, tally: tally{},
 	}

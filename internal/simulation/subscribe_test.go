@@ -9,7 +9,7 @@ import (
 	"biller/job"
 )
 
-// subscribe adds a subscription, in SQL or by a command.
+// subscribe adds a subscription of any kind.
 func (s *simulation) subscribe(d dice) {
 	t := d.terms(s.today())
 	if len(s.ids)%8 == 0 {
@@ -22,6 +22,11 @@ func (s *simulation) subscribe(d dice) {
 		t.method = d.mandatedMethod()
 		t.interval, t.count = "week", 1
 	}
+	s.enrol(d, t)
+}
+
+// enrol adds a subscription, in SQL or by a command.
+func (s *simulation) enrol(d dice, t terms) *subscription {
 	s.signMandate(t.method)
 	sub := &subscription{terms: t, first: t, id: fmt.Sprint("sub_", len(s.ids)+1)}
 	add := func() error { return s.insert(sub.id, t) }
@@ -34,6 +39,7 @@ func (s *simulation) subscribe(d dice) {
 	if s.backup != nil {
 		s.backup.additions = append(s.backup.additions, add)
 	}
+	return sub
 }
 
 func (s *simulation) insert(id string, t terms) error {
