@@ -25,6 +25,7 @@ func (s *simulation) audit(healed bool) {
 		s.judgePayments(b, attempts[id], healed)
 		s.judgeDunning(b, rows[id], attempts[id])
 		if healed {
+			judgeExpiredCard(b, s.subscriptions[id], attempts[id])
 			b.wantAllBilled(s.arrearsOf(id, rows[id]))
 			s.count(b, rows[id], attempts[id])
 		}

@@ -28,6 +28,8 @@ type subscription struct {
 	oldCharge  string // the intent by which another system charged its first period
 	markedPaid bool   // an operator has accepted that payment
 
+	card *expiredCard // the one that it began with, if Stripe is to update that
+
 	// These last from a backup to its restore.
 	frozen            bool // its terms are left alone
 	scheduleMayBeLost bool // so is all else

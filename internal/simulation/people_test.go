@@ -72,11 +72,14 @@ func (s *simulation) officeHours() {
 	s.resume()
 }
 
-// seeToNewcomers treats those that were left alone like any other, once no restore can undo what they have met.
+// seeToNewcomers has Stripe update their expired cards. It treats those that were left alone like any other, once
+// no restore can undo what they have met.
 func (s *simulation) seeToNewcomers() {
+	attempts := s.Sim.Attempts()
 	for _, id := range s.ids {
 		sub := s.subscriptions[id]
-		if s.backup == nil && s.isCutOver(sub) {
+		s.updateCard(sub, attempts)
+		if s.backup == nil && (s.isCutOver(sub) || sub.hasPaidFirstPeriod(attempts)) {
 			sub.leftAlone = false
 		}
 	}
@@ -138,9 +141,12 @@ func (s *simulation) newCard(d dice, sub *subscription) {
 	s.setPayer(sub, customer, d.goodCard())
 }
 
+// giveGoodCards passes over the expired cards that Stripe updates.
 func (s *simulation) giveGoodCards() {
 	for _, sub := range s.listSubscriptions(doubtful) {
-		s.newCard(s.reacting, sub)
+		if sub.card == nil || !sub.leftAlone {
+			s.newCard(s.reacting, sub)
+		}
 	}
 	for _, customer := range buyers {
 		s.Sim.SetCustomer(customer, stripesim.Customer{DefaultMethod: s.reacting.goodCard()})

@@ -34,6 +34,8 @@ func (s *simulation) takeBackup(at point, n int) {
 	}
 	// The restore loses this subscription's hold, and often the operator's answer to it.
 	s.cutOver(s.arriving)
+	// It loses the first declines of this card too.
+	s.subscribeWithExpiredCard(s.arriving, len(s.lost)%2 == 1)
 	// A return that the backup knows of, or does not, is too rare to leave to chance.
 	s.returnDebit(s.banking)
 	if d.percent(60) {

@@ -69,6 +69,8 @@ var required = []string{
 	"edits entered again before reconcile", "edits entered again after reconcile",
 	"payments under a mandate", "payments under a mandate adopted",
 	"cut-overs held and marked paid", "cut-overs settled and then lost",
+	"expired cards collected by a retry", "expired cards collected after the last retry",
+	"cards updated between a backup and its restore",
 }
 
 // tally counts what has happened, to show that the simulation reaches what it claims to.
@@ -180,6 +182,7 @@ func (s *simulation) live() {
 	for range *subscriptions {
 		s.subscribe(s.editing)
 	}
+	s.subscribeWithExpiredCard(s.arriving, true)
 	end := s.today() + day(*days)
 	for n := 0; s.today() < end; n++ {
 		s.messages = 2*int(s.requests.Load())/max(n, 1) + 4
@@ -275,6 +278,7 @@ func (s *simulation) heal() {
 		s.reconcile()
 		s.resume()
 		s.release(s.list(held))
+		s.seeToNewcomers()
 		s.giveGoodCards()
 		s.retryReturned()
 		err = s.cron(job.Scope{})
