@@ -24,9 +24,10 @@ type subscription struct {
 	credited bool // the days after its end have been credited
 	paidBack bool // money has gone back, and a ledger that could be restored may not know
 
-	leftAlone  bool   // nobody edits it or sees to its debts, until it has met what it was added for
-	oldCharge  string // the intent by which another system charged its first period
-	markedPaid bool   // an operator has accepted that payment
+	leftAlone    bool   // nobody edits it or sees to its debts, until it has met what it was added for
+	oldCharge    string // the intent by which another system charged its first period
+	markedPaid   bool   // an operator has accepted that payment
+	firstSkipped bool   // a restore lost that, and the ledger skipped the period
 
 	card *expiredCard // the one that it began with, if Stripe is to update that
 

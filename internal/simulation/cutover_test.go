@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"strings"
 
 	"biller/internal/billing"
 	"biller/internal/collect"
@@ -56,8 +57,30 @@ func (s *simulation) acceptOldCharge(id string) {
 		return
 	}
 	sub.markedPaid = true
+	s.allowSkippedPeriod(done)
 	if s.backup != nil {
 		s.tally["cut-overs settled and then lost"]++
+	}
+}
+
+// allowSkippedPeriod lets a lost mark-paid be refused for one reason. A restored ledger that has adopted the payment
+// of a later period skips the first one, and then has no invoice to mark.
+func (s *simulation) allowSkippedPeriod(markPaid *act) {
+	sub := markPaid.sub
+	again := markPaid.again
+	markPaid.again = func() error {
+		err := again()
+		if err == nil || !strings.HasSuffix(err.Error(), "is skipped") {
+			return err
+		}
+		sub.firstSkipped = true
+		markPaid.repeat = nil
+		markPaid.then(func(b *books) {
+			end, _ := sub.first.period(sub.first.paidUntil)
+			b.givenUpUntil = max(b.givenUpUntil, end)
+		})
+		s.tally["cut-overs skipped after a restore"]++
+		return nil
 	}
 }
 
@@ -76,7 +99,7 @@ func (s *simulation) judgeCutOver(b *books, sub *subscription, attempts []stripe
 	for _, p := range where(attempts, func(p stripesim.Payment) bool { return p.Invoice() == name }) {
 		b.complain("%s was charged twice, by the old system's %s and by %s", name, sub.oldCharge, p.Intent)
 	}
-	if !healed {
+	if !healed || sub.firstSkipped {
 		return
 	}
 	if inv := b.invoices[name]; inv == nil || inv.state != string(collect.PaidElsewhere) {
