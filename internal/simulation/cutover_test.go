@@ -43,9 +43,13 @@ func (s *simulation) cutOver(d dice) {
 // acceptOldCharge is what the runbook has an operator do before releasing a cut_over hold.
 func (s *simulation) acceptOldCharge(id string) {
 	sub := s.subscriptions[id]
-	if sub == nil || sub.oldCharge == "" {
-		s.T.Errorf("%s is held for a cut-over, and no other system has charged it:\n%s", id, s.story(id))
+	invoice := s.Value(`SELECT invoice_id FROM holds WHERE account_id = $1 AND reason = 'cut_over'`, id)
+	if sub == nil || sub.oldCharge == "" || invoice != id+":"+sub.first.paidUntil.String() {
+		s.T.Errorf("%s is held for a cut-over, and no other system has charged %s:\n%s", id, invoice, s.story(id))
 		return
+	}
+	if sub.markedPaid {
+		return // a restore has brought the hold back, and mark-paid has been entered again
 	}
 	name := sub.first.paidUntil.String()
 	edit := billing.CloseUnpaid{Target: billing.Target{Day: dateOf(sub.first.paidUntil)}, As: collect.PaidElsewhere}
