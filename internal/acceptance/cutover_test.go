@@ -217,3 +217,35 @@ func TestReconcileNoticesThatAnAcceptedPaymentOfTheOldSystemIsGone(t *testing.T)
 	w.Exit(3, "reconcile")
 	w.WantValue("unpaid_elsewhere returned", openExceptions)
 }
+
+func TestOtherLinesOutliveAPeriodThatTheOldSystemHasCharged(t *testing.T) {
+	t.Parallel()
+	for adjustment, april := range map[string]int64{"-29.99": 0, "-29.80": 0, "-10": 1999, "10": 3999} {
+		t.Run(adjustment, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			migrated(w, "a")
+			oldSystemCharges(w, "cus_a", 2999, -1)
+			play(w, "adjust a --amount="+adjustment, "2027-03-01", "mark-paid a", "release a", "2027-04-01")
+			var paid int64
+			for _, in := range w.Sim.Intents() {
+				if in.Metadata["biller_subscription"] == "a" {
+					paid += in.Amount
+				}
+			}
+			if paid != april {
+				t.Errorf("biller asked for %d, want %d", paid, april)
+			}
+		})
+	}
+}
+
+func TestCreditPaysAFirstPeriodThatTheOldSystemHasLeftAlone(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	migrated(w, "a")
+	play(w, "adjust a --amount=-40", "2027-03-01")
+	w.WantStates("a", "paid")
+	runOn(w, "2027-04-01")
+	wantPaid(w, "2027-04-01 1998")
+}

@@ -143,7 +143,10 @@ func (ad *adoption) fillGap() {
 			next = ad.unpriced(start, SkippedDays, "lost, with no payment at Stripe")
 			isExplained = false
 		}
-		ad.open(next, waiting, ad.at)
+		if inv := ad.open(next, waiting, ad.at); inv != nil && inv.isOwed() {
+			inv.cutOverChecked = true // by the lost history, which went on to later periods
+			ad.closeIfTrivial(inv, ad.at)
+		}
 	}
 	for _, l := range filter(billed, (*Line).Waits) {
 		ad.voidLine(l, ad.at)

@@ -124,6 +124,10 @@ func (a *Account) charge(inv *Invoice, now time.Time) Step {
 	if a.needsCutOverCheck(inv) {
 		return a.listForeignCharges(inv)
 	}
+	if inv.Amount < inv.Currency.Minimum() && inv.Creates == 0 {
+		a.closeIfTrivial(inv, now) // it has only waited for that check
+		return Step{}
+	}
 	method := cmp.Or(a.statedMethod(inv), a.pass.defaultMethod)
 	if !inv.RepeatsConfirm() {
 		if method == "" && !a.pass.defaultKnown {

@@ -67,6 +67,9 @@ func (a *Account) SawForeignCharges(charges []*ForeignCharge, now time.Time) {
 	if first.Pending {
 		detail += "; that debit may still fail, so let it settle first"
 	}
+	if first.Amount != inv.Amount {
+		inv = a.reviseToOwnPrice(inv, now)
+	}
 	recorded := len(a.Events)
 	a.hold(Hold{Reason: HoldCutOver, Detail: detail, InvoiceID: inv.ID()}, now)
 
@@ -75,6 +78,27 @@ func (a *Account) SawForeignCharges(charges []*ForeignCharge, now time.Time) {
 		a.Events[i].ChargeID = first.ID
 		a.Events[i].Start, a.Events[i].End = inv.Start, inv.End
 	}
+}
+
+// reviseToOwnPrice has an invoice's other lines and its balance wait for the next one. The other system has not
+// billed those, so they must not be closed with the period when an operator marks it paid.
+func (a *Account) reviseToOwnPrice(previous *Invoice, now time.Time) *Invoice {
+	if previous.Amount == previous.price().Net() || previous.Creates > 0 {
+		return previous
+	}
+	var lines []*Line
+	for _, l := range previous.Lines {
+		if !l.Kind.Waits() {
+			lines = append(lines, a.copyLine(l, now))
+		}
+	}
+	a.withdraw(previous, now)
+	inv := a.draftCycle(previous.Start, previous.End, previous.Title)
+	inv.takeLines(previous, lines)
+	inv.Marks = a.marksFor(inv)
+	a.enter(inv, previous, previous.Currency, now)
+	a.recordInvoice(PeriodRepriced, inv, now)
+	return inv
 }
 
 func (a *Account) mayBeFor(inv *Invoice, c *ForeignCharge) bool {

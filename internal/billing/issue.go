@@ -111,6 +111,8 @@ func (inv *Invoice) supersede(now time.Time) {
 // closeIfTrivial closes an invoice that there is no point in sending.
 func (a *Account) closeIfTrivial(inv *Invoice, now time.Time) {
 	switch {
+	case a.needsCutOverCheck(inv) && inv.price().Net() >= inv.Currency.Minimum():
+		// Credit has paid for it, and must not be spent on a period that the other system has charged.
 	case inv.Amount == 0:
 		unpaidSince := inv.UnpaidAt
 		inv.SettleFree(now)
