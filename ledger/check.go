@@ -139,6 +139,32 @@ var invariants = []struct{ rule, query string }{
 			GROUP BY 1, 2
 		) i USING (day, currency)
 		WHERE coalesce(t.reserved_minor, 0) <> coalesce(i.total, 0)`},
+	{"windows_never_overlap", `
+		SELECT account_id, format('the window of %s from %s begins before the last has ended', meter, window_start)
+		FROM (
+			SELECT *, lag(ends_at) OVER (PARTITION BY account_id, meter ORDER BY window_start) AS previous_end
+			FROM usage_windows
+			WHERE window_start >= $1
+		) w
+		WHERE begins_at < previous_end`},
+	{"settled_window_has_no_other_events", `
+		SELECT account_id,
+			format('%s from %s was billed for %s events, and has %s', meter, window_start, events, e.recorded)
+		FROM usage_windows w,
+			LATERAL (
+				SELECT count(*) AS recorded
+				FROM usage_events
+				WHERE subscription_id = w.account_id
+					AND meter = w.meter
+					AND at >= begins_at
+					AND at < ends_at
+					AND voided_at IS NULL
+			) e
+		WHERE window_start >= $1
+			AND settled
+			AND NOT adopted
+			AND events <> e.recorded
+			AND NOT EXISTS (SELECT FROM late_usage WHERE subscription_id = w.account_id)`},
 	{"subscription_is_scheduled", `
 		SELECT coalesce(s.id, a.id), 'no run would ever come to it'
 		FROM subscriptions s

@@ -13,10 +13,17 @@ import (
 	"biller/ledger"
 )
 
-// billedBook has two paid periods of "paid", a declined one of "owing", and none yet of "future".
+// billedBook has two paid periods of "paid", with a coupon and a settled window of usage, a declined one of "owing",
+// and none yet of "future".
 func billedBook(t *testing.T) *billertest.World {
 	w := billertest.New(t)
-	w.Subscribe("paid", "start=2027-02-01")
+	w.Exec(`INSERT INTO coupons (id, definition) VALUES ('tenth', '{"id": "tenth", "percent_off": 10}')`)
+	w.Exec(`INSERT INTO prices (id, definition) VALUES ('calls', '{"id": "calls", "name": "Calls", "currency": "usd",
+		"interval": "month", "interval_count": 1, "meter": "calls", "aggregate": "sum", "model": "per_unit",
+		"unit_amount": "1"}')`)
+	w.Subscribe("paid", "start=2027-02-01", "items=calls", "coupon=tenth")
+	w.Exec(`INSERT INTO usage (id, subscription, meter, quantity, at) VALUES ('e1', 'paid', 'calls', 1, '2027-02-10Z')`)
+	w.At("2027-03-05")
 	w.Subscribe("owing", "payment_method=pm_chargeDeclined")
 	w.Subscribe("future", "start=2028-01-01")
 	_, err := w.Job().Run(t.Context(), job.Scope{})
@@ -68,6 +75,18 @@ func addBalanceEntry(amount, cause string) string {
 
 // breaches has a statement that each named constraint and guarding trigger refuses.
 var breaches = map[string]string{
+	"billed_price_never_changes":       `UPDATE prices SET definition = definition || '{"unit_amount": "2"}'`,
+	"billed_coupon_never_changes":      `UPDATE coupons SET billed = false`,
+	"prices_are_kept":                  `DELETE FROM prices`,
+	"coupons_are_kept":                 `DELETE FROM coupons`,
+	"items_are_a_list_such_as_seats_5": setTerms(`items = 'calls:many'`),
+	"items_and_coupon_fit":             setTerms(`items = 'calls', currency = 'eur'`),
+	"usage_event_stays_as_recorded":    `UPDATE usage_events SET quantity = 2`,
+	"usage_events_are_kept":            `DELETE FROM usage_events`,
+	"usage_stays_as_recorded":          `DELETE FROM usage`,
+	"usage_windows_are_kept":           `DELETE FROM usage_windows`,
+	"window_has_days":                  `UPDATE usage_windows SET window_end = window_start`,
+
 	"ledger_has_one_row":       `INSERT INTO ledger (only_row, namespace) VALUES (false, 'other')`,
 	"namespace_is_a_word":      `INSERT INTO ledger (namespace) VALUES ('Two Words')`,
 	"binding_is_whole":         `UPDATE ledger SET cursor = NULL`,
@@ -198,6 +217,9 @@ func TestCheckFindsDamageDoneWithTheConstraintsOff(t *testing.T) {
 		{"intent_has_one_period", `UPDATE invoices SET intent_id = 'pi_1'`},
 		{"payment_has_one_event", `DELETE FROM events WHERE type = 'period.paid'`},
 		{"daily_total_is_its_periods", `UPDATE daily_totals SET reserved_minor = reserved_minor - 1`},
+		{"windows_never_overlap", `INSERT INTO usage_windows
+			SELECT (jsonb_populate_record(w, '{"window_start": "2027-02-02"}')).* FROM usage_windows w`},
+		{"settled_window_has_no_other_events", `UPDATE usage_events SET voided_at = now()`},
 		{"subscription_is_scheduled", `UPDATE accounts SET due_at = NULL WHERE id = 'future'`},
 		{"subscription_is_scheduled", `DELETE FROM accounts WHERE id = 'future'`},
 		{"debt_is_scheduled", `UPDATE accounts SET due_at = NULL, next_poll_at = NULL WHERE id = 'owing'`},
