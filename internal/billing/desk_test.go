@@ -30,6 +30,7 @@ type desk struct {
 	stripe   *fakeStripe
 	entries  []BalanceEntry
 	requests int
+	usage    []UsageEvent
 
 	oneOffs       []money.Minor // that were entered
 	creditsWaived money.Minor   // the one-off credits that waive --credit took back
@@ -82,6 +83,7 @@ func (d *desk) load(purpose Purpose) *Account {
 	budget := NewRunBudget(0)
 	budget.amounts[a.Currency] = math.MaxInt64 / 2
 	a.Begin(&Pass{Rules: d.rules, Purpose: purpose, AsOf: d.now, Namespace: "biller", RunBudget: budget})
+	d.readMeters(a)
 	return a
 }
 

@@ -80,7 +80,7 @@ func (a *Account) chargeFor(w UsageWindow, price *pricing.Price, reading Reading
 
 	tariff, periodPrice := a.tariffOfUsage(&w)
 	c.Lines = append(c.Lines, tariff.DiscountLines(w.PeriodStart, periodPrice+otherUsage, more)...)
-	if excess := -pricing.Sum(c.Lines) - a.creditableUsage(&w); excess > 0 {
+	if excess := a.excessCredit(&w, -pricing.Sum(c.Lines)); excess > 0 {
 		const text = "Less what was waived or paid back"
 		c.Lines = append(c.Lines, pricing.Line{Kind: pricing.DiscountLine, Description: text, Quantity: "1", Amount: excess})
 	}
@@ -133,10 +133,15 @@ func (l *Line) isUsageOf(priceID string, start calendar.Date) bool {
 	return l.Kind.IsUsage() && l.PriceID == priceID && l.From == start
 }
 
-// creditableUsage is what the customer owes for a window, or has paid and not had back.
-func (a *Account) creditableUsage(w *UsageWindow) money.Minor {
+// excessCredit is the part of a credit that is more than the customer owes for a window, or has paid and not had back.
+// Where nothing was forgiven or paid back there is none: a coupon that the window frees moves on to its period's others.
+func (a *Account) excessCredit(w *UsageWindow, credit money.Minor) money.Minor {
 	lines := a.usageLines(w.PriceID, w.Start)
-	return max(0, sumOf(lines)-a.paidBackOf(lines))
+	paidBack := a.paidBackOf(lines)
+	if pricedOf(lines) >= w.Priced && paidBack == 0 {
+		return 0
+	}
+	return credit - max(0, sumOf(lines)-paidBack)
 }
 
 // closeUsage stores the windows as billed, and has their lines wait for the invoice that is about to be issued.
