@@ -39,6 +39,24 @@ func firstBroken(rules ...rule) error {
 	return nil
 }
 
+// allBroken returns the first rule that each field breaks.
+func allBroken(rules ...rule) (problems []*FieldError) {
+	for _, r := range rules {
+		isOfField := func(e *FieldError) bool { return e.Column == r.field }
+		if !r.holds && !slices.ContainsFunc(problems, isOfField) {
+			problems = append(problems, &FieldError{r.field, r.problem})
+		}
+	}
+	return problems
+}
+
+func firstOf(problems []*FieldError) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	return problems[0]
+}
+
 const (
 	mustBeName     = "must be 1 to 150 characters, with no control character and no space at either end"
 	mustBeCurrency = "must be the ISO 4217 code of a currency that Stripe takes"
@@ -58,11 +76,13 @@ func isInterval(unit calendar.Interval) bool {
 	return unit == calendar.Day || unit == calendar.Week || unit == calendar.Month || unit == calendar.Year
 }
 
-// Validate returns a *FieldError for the first field that is wrong. A tier's is named as in "tiers[1].up_to".
-func (p *Price) Validate() error {
-	isTiered := p.Model == Graduated || p.Model == Volume
+// Validate returns the first of the price's Problems.
+func (p *Price) Validate() error { return firstOf(p.Problems()) }
+
+// Problems lists the fields that are wrong. A tier's is named as in "tiers[1].up_to".
+func (p *Price) Problems() []*FieldError {
 	aggregates := []Aggregate{SumOf, CountOf, MaxOf, LastOf}
-	err := firstBroken(
+	problems := allBroken(
 		rule{IsCatalogID(p.ID), "id", MustBeCatalogID},
 		rule{isName(p.Name), "name", mustBeName},
 		rule{isCurrency(p.Currency), "currency", mustBeCurrency},
@@ -71,7 +91,16 @@ func (p *Price) Validate() error {
 		rule{!p.IsMetered() || IsCatalogID(p.Meter), "meter", MustBeCatalogID},
 		rule{!p.IsMetered() || slices.Contains(aggregates, p.Aggregate), "aggregate", "must be sum, count, max or last"},
 		rule{p.IsMetered() || p.Aggregate == "", "aggregate", "needs a meter"},
-		rule{isTiered || p.Model == PerUnit || p.Model == Package, "model", "must be per_unit, graduated, volume or package"},
+	)
+	return slices.Concat(problems, p.modelProblems(), p.tierProblems())
+}
+
+func (p *Price) modelProblems() []*FieldError {
+	isTiered := p.Model == Graduated || p.Model == Volume
+	if !isTiered && p.Model != PerUnit && p.Model != Package {
+		return []*FieldError{{"model", "must be per_unit, graduated, volume or package"}}
+	}
+	return allBroken(
 		rule{isTiered || len(p.Tiers) == 0, "tiers", "are only for the models graduated and volume"},
 		rule{isTiered || p.UnitAmount != "", "unit_amount", "is required"},
 		rule{!isTiered || p.UnitAmount == "", "unit_amount", "belongs in each tier"},
@@ -82,18 +111,14 @@ func (p *Price) Validate() error {
 		rule{p.Model == Package || p.FreeUnits == 0, "free_units", "is only for the model package: use a tier that costs 0"},
 		rule{p.FreeUnits >= 0, "free_units", notNegative},
 	)
-	if err != nil {
-		return err
-	}
-	return p.validateTiers()
 }
 
-func (p *Price) validateTiers() error {
+func (p *Price) tierProblems() (problems []*FieldError) {
 	var below int64
 	for i, tier := range p.Tiers {
 		isLast := i == len(p.Tiers)-1
 		field := fmt.Sprintf("tiers[%d].", i)
-		err := firstBroken(
+		broken := allBroken(
 			rule{isLast || tier.UpTo != 0, field + "up_to", "is required of every tier but the last"},
 			rule{tier.UpTo == 0 || tier.UpTo > below, field + "up_to",
 				fmt.Sprintf("must be more than %d: tiers go in ascending order", below)},
@@ -102,19 +127,20 @@ func (p *Price) validateTiers() error {
 			rule{!tier.UnitAmount.IsNegative(), field + "unit_amount", notNegative},
 			rule{!tier.FlatAmount.IsNegative(), field + "flat_amount", notNegative},
 		)
-		if err != nil {
-			return err
-		}
+		problems = append(problems, broken...)
 		below = tier.UpTo
 	}
-	return nil
+	return problems
 }
 
-// Validate returns a *FieldError for the first field that is wrong.
-func (c *Coupon) Validate() error {
+// Validate returns the first of the coupon's Problems.
+func (c *Coupon) Validate() error { return firstOf(c.Problems()) }
+
+// Problems lists the fields that are wrong.
+func (c *Coupon) Problems() []*FieldError {
 	isAmount := c.AmountOff != ""
 	_, amountErr := c.Currency.Parse(string(c.AmountOff))
-	return firstBroken(
+	return allBroken(
 		rule{IsCatalogID(c.ID), "id", MustBeCatalogID},
 		rule{c.Name == "" || isName(c.Name), "name", mustBeName},
 		rule{isAmount || c.PercentOff != 0, "amount_off", "or percent_off is required, and must be more than 0"},
