@@ -136,6 +136,11 @@ linters:
             - biller/internal/money$
             - biller/internal/pricing$
           deny: *the-rest
+        pricelist:
+          files: ["${config-path}/internal/pricelist/**"]
+          list-mode: lax
+          allow: [biller/internal/calendar$, biller/internal/money$, biller/internal/pricing$]
+          deny: *the-rest
         view:
           files: ["${config-path}/internal/view/**"]
           deny:
