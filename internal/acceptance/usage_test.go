@@ -186,7 +186,7 @@ func TestUsageSoFarIsShownAsItWillBeBilled(t *testing.T) {
 	playPriced(w, "2027-04-01", "cancel a --at 2027-04-02", "2027-04-02", "2027-04-10", "use e2 500 2027-03-20")
 	w.OK("run", "--dry-run").Says("$1.00")
 	runOn(w, "2027-04-10")
-	wantPaid(w, "2027-03-01 5000", "2027-04-01 5600", "final/2027-04-10 100")
+	wantPaid(w, "2027-03-01 5000", "2027-04-01 5600", "final/2027-04-02 100")
 }
 
 func TestUsageThatALostPaymentBilledIsNotBilledAgain(t *testing.T) {
