@@ -61,7 +61,7 @@ func (f *File) readDate(c cell, in *field, zoneName string) (calendar.Date, erro
 
 // day chooses among a date's readings. It follows --date-order if that is given, and otherwise the date
 // itself or, if that is ambiguous, the file's other dates.
-func (f *File) day(s parsedDate) (calendar.Date, error) {
+func (f *source) day(s parsedDate) (calendar.Date, error) {
 	if !s.needsOrder {
 		return s.readings[0], nil
 	}

@@ -1,6 +1,9 @@
 package importer
 
-import "strings"
+import (
+	"strings"
+	"sync"
+)
 
 // inferredFormats are how a file writes its dates and numbers, as its unambiguous values show. They take a
 // pass of their own, since the value that settles the first row may stand in the last. A file with
@@ -12,37 +15,53 @@ type inferredFormats struct {
 	decimalPrices bool        // some amount has decimals, so amounts are not in cents
 }
 
-func (f *File) survey() inferredFormats {
-	h := inferredFormats{orders: DayFirst | MonthFirst | YearFirst, marks: Point | Comma}
-	for row := range f.readableRows {
-		h.learn(row)
-	}
-	return h
+// inferFormatsBy has a survey run when the first ambiguous value is met. The survey walks the file and learns from it.
+func (f *source) inferFormatsBy(survey func(*inferredFormats)) {
+	f.inferredFormats = sync.OnceValue(func() inferredFormats {
+		h := inferredFormats{orders: DayFirst | MonthFirst | YearFirst, marks: Point | Comma}
+		survey(&h)
+		return h
+	})
 }
 
-func (h *inferredFormats) learn(row *Row) {
-	for col := range columnCount {
-		c := row.cells[col]
-		switch {
-		case c.text == "":
-		case col.isDate() && c.kind == textCell:
-			if s, err := parseDateParts(c); err == nil && s.needsOrder {
-				h.orders &= s.orders()
-			}
-		case col == colAmount || col == colDiscountPercent:
-			n, err := parseNumber(c)
-			if err != nil {
-				continue
-			}
-			h.marks &= n.marks()
-			if col == colAmount && hasDecimals(c) {
-				h.decimalPrices = true
-			}
-			value := max(n.byPoint, n.byComma)
-			overOne := value != "1" && !strings.HasPrefix(value, "0")
-			if col == colDiscountPercent && n.unit == "" && overOne {
-				h.wholePercents = true
-			}
+func (h *inferredFormats) learnDate(c cell) {
+	if c.kind != textCell {
+		return
+	}
+	if s, err := parseDateParts(c); err == nil && s.needsOrder {
+		h.orders &= s.orders()
+	}
+}
+
+// learnNumber also returns the number, if the cell holds one.
+func (h *inferredFormats) learnNumber(c cell) (number, bool) {
+	n, err := parseNumber(c)
+	if err == nil {
+		h.marks &= n.marks()
+	}
+	return n, err == nil
+}
+
+func (f *File) survey(h *inferredFormats) {
+	for row := range f.readableRows {
+		for col := range columnCount {
+			h.learnFromSubscription(col, row.cells[col])
 		}
+	}
+}
+
+func (h *inferredFormats) learnFromSubscription(col column, c cell) {
+	switch {
+	case c.text == "":
+	case col.isDate():
+		h.learnDate(c)
+	case col == colAmount:
+		_, ok := h.learnNumber(c)
+		h.decimalPrices = h.decimalPrices || ok && hasDecimals(c)
+	case col == colDiscountPercent:
+		n, ok := h.learnNumber(c)
+		value := max(n.byPoint, n.byComma)
+		overOne := value != "1" && !strings.HasPrefix(value, "0")
+		h.wholePercents = h.wholePercents || ok && n.unit == "" && overOne
 	}
 }

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -24,7 +23,8 @@ func newLayout(names names, header record) (*layout, error) {
 	if header.line == 0 {
 		return l, nil
 	}
-	var taken [columnCount]*field
+	of := names.schema
+	taken := make([]*field, len(of.columns))
 	for i, c := range header.cells {
 		f := names.field(c.text)
 		if i == 0 && f.unread != nil && rowNumberHeaders[fold(c.text)] {
@@ -34,17 +34,19 @@ func newLayout(names names, header record) (*layout, error) {
 		if f.column == noColumn {
 			continue
 		}
-		if other := taken[f.column.slot()]; other != nil {
-			return nil, rivals(header.line, other, f)
+		if other := taken[of.slot(f.column)]; other != nil {
+			return nil, l.rivals(header.line, other, f)
 		}
-		taken[f.column.slot()] = f
+		taken[of.slot(f.column)] = f
 	}
 	if unmapped := l.problems(); len(unmapped) > 0 {
 		return nil, unmapped[0]
 	}
-	if taken[colID] == nil {
-		return nil, problemf(header.line,
-			"the header has no id column: name the one that identifies a subscription with --map HEADER=id")
+	for c, spec := range of.columns {
+		if spec.neededAs != "" && taken[c] == nil {
+			return nil, problemf(header.line, "the header has no %[1]s column: name the one that %[2]s "+
+				"with --map HEADER=%[1]s", spec.name, spec.neededAs)
+		}
 	}
 	return l, nil
 }
@@ -64,115 +66,61 @@ func (l *layout) add(f *field) {
 var rowNumberHeaders = map[string]bool{"": true, "no": true, "row": true, "index": true, "unnamed0": true}
 
 // rivals is the problem of two headers that stand for the same column.
-func rivals(line int, a, b *field) *Problem {
+func (l *layout) rivals(line int, a, b *field) *Problem {
+	of := l.names.schema
+	name := of.columns[of.slot(b.column)].name
 	if fold(a.header) == fold(b.header) {
 		return problemf(line, "%q stands twice: remove or rename one", b.header)
 	}
-	if b.column == colInterval {
+	if name == "interval" {
 		return problemf(line, "%q and %q both stand for interval: if one counts the other's units, "+
 			"pass --map HEADER=interval_count; if they say the same, drop one with --ignore HEADER", a.header, b.header)
 	}
 	return problemf(line,
 		"%q and %q both stand for %s: choose one with --map HEADER=COLUMN, or drop one with --ignore HEADER",
-		a.header, b.header, columns[b.column.slot()].name)
+		a.header, b.header, name)
 }
 
-func (l *layout) row(file *File, r record) (*Row, error) {
+// place puts the cells that are read, and their fields, at the index of their column. The caller clears both slices.
+func (l *layout) place(r record, fields []*field, cells []cell) error {
 	fixedWidth := r.keys == nil && !r.sparse
 	if fixedWidth && len(r.cells) != len(l.fields) {
-		return nil, wrongWidth(r, len(l.fields))
+		return l.wrongWidth(r)
 	}
-	row := &Row{Line: r.line, file: file}
-	if err := l.fill(row, r); err != nil {
-		return nil, err
-	}
-	if a, b := row.fields[colAmount], row.fields[colAmountMinor]; a != nil && b != nil {
-		return nil, rivals(r.line, a, b)
-	}
-	if row.isBlank(colNextBillingDate) && row.fields[colPeriodEnd] != nil {
-		row.copy(colPeriodEnd, colNextBillingDate)
-	}
-	row.ID, _ = readText(row.cells[colID])
-	if export := l.names.export; export != nil {
-		row.refusal = export.adapt(row)
-	}
-	l.watch(row, r)
-	row.detach(r)
-	return row, nil
-}
-
-// fill gives the row the cells that are read.
-func (l *layout) fill(row *Row, r record) error {
 	for i, c := range r.cells {
 		f, err := l.fieldAt(r, i)
 		switch {
 		case err != nil:
 			return err
-		case f.isExtra:
-			row.extras = append(row.extras, extra{f, cell{strings.Clone(c.text), c.kind, c.format}})
 		case f.column == noColumn:
-		case row.fields[f.column] != nil:
-			return rivals(r.line, row.fields[f.column], f)
+		case fields[f.column] != nil:
+			return l.rivals(r.line, fields[f.column], f)
 		default:
-			row.fields[f.column] = f
-			row.cells[f.column] = c
+			fields[f.column] = f
+			cells[f.column] = c
 		}
 	}
-	if r.sparse {
-		for _, f := range l.fields[min(len(r.cells), len(l.fields)):] {
-			if f.isExtra {
-				row.extras = append(row.extras, extra{field: f})
-			} else if f.column != noColumn {
-				row.fields[f.column] = f
-			}
+	for _, f := range l.leftOut(r) {
+		if f.column != noColumn {
+			fields[f.column] = f
 		}
 	}
 	return nil
 }
 
-// watch shows each unread column its value in this row.
-func (l *layout) watch(row *Row, r record) {
-	export := l.names.export
-	if export != nil && row.isCanceled() {
-		return
+// leftOut returns the fields of the blank cells at the end of a sheet's row.
+func (l *layout) leftOut(r record) []*field {
+	if !r.sparse {
+		return nil
 	}
-	ends := export != nil && !row.isBlank(colCancelAt)
-	for i, c := range r.cells {
-		f, _ := l.fieldAt(r, i) // fill has seen it succeed
-		if f.unread != nil && (!ends || !f.isAboutEnd) {
-			f.unread.see(r.line, c)
-		}
-	}
-	l.firstWatched = cmp.Or(l.firstWatched, r.line)
-	for _, tick := range l.ticks {
-		if tick.lastLine != r.line { // a sheet leaves out its last blank cells, and JSON may leave out a false
-			tick.see(r.line, cell{})
-		}
-	}
+	return l.fields[min(len(r.cells), len(l.fields)):]
 }
-
-// detach copies a row's cells out of a wide record. They are parts of one string, so a row that waits to be
-// merged would otherwise keep its unread columns in memory too.
-func (r *Row) detach(from record) {
-	width := 0
-	for _, c := range from.cells {
-		width += len(c.text)
-	}
-	if width < wideRowBytes {
-		return
-	}
-	r.ID = strings.Clone(r.ID)
-	for i := range r.cells {
-		r.cells[i].text = strings.Clone(r.cells[i].text)
-	}
-}
-
-const wideRowBytes = 1024
 
 // wrongWidth refuses a row with more or fewer cells than the header. Extra cells count even if they are blank:
 // an unquoted 1,234.50 shifts the cells after it, and the one that it pushes off the end may be a blank one.
-func wrongWidth(r record, width int) *Problem {
-	cause := "the file may be cut short, or this is a note and not a subscription"
+func (l *layout) wrongWidth(r record) *Problem {
+	width := len(l.fields)
+	cause := "the file may be cut short, or this is a note and not " + l.names.schema.row
 	if len(r.cells) > width {
 		cause = "a value that holds the separator needs quotes"
 	}
@@ -215,22 +163,4 @@ func (l *layout) problems() (all []*Problem) {
 		all = append(all, refusal)
 	}
 	return all
-}
-
-func (l *layout) header(name string) string {
-	if slices.ContainsFunc(l.fields, func(f *field) bool { return f.header == name }) {
-		return name
-	}
-	wanted := []column{columnNamed(name)}
-	if wanted[0] == colNextBillingDate {
-		wanted = append(wanted, colPeriodEnd)
-	}
-	for _, c := range wanted {
-		for _, f := range l.fields {
-			if f.column != noColumn && f.column.slot() == c {
-				return f.header
-			}
-		}
-	}
-	return name
 }

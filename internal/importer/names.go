@@ -7,6 +7,7 @@ import (
 
 // names says which column a header stands for, after --map and --ignore.
 type names struct {
+	schema *schema
 	chosen map[string]column // by folded header; noColumn where it is ignored
 	given  map[string]string // the same headers as they were typed
 
@@ -18,19 +19,19 @@ type names struct {
 
 const maxHeaderBytes = 200
 
-func newNames(options Options) (names, error) {
-	n := names{chosen: map[string]column{}, given: map[string]string{}, termsFinal: options.TermsFinal}
+func newNames(options Options, of *schema) (names, error) {
+	n := names{schema: of, chosen: map[string]column{}, given: map[string]string{}, termsFinal: options.TermsFinal}
 	for _, pair := range options.Map {
 		at := strings.LastIndex(pair, "=")
 		header, name := pair[:max(at, 0)], pair[at+1:]
-		if columnNamed(name) == noColumn { // COLUMN=HEADER is accepted too
+		if of.columnNamed(name) == noColumn { // COLUMN=HEADER is accepted too
 			header, name = name, header
 		}
-		if columnNamed(name) == noColumn || fold(header) == "" {
-			return n, problemf(0, "--map %q is not HEADER=COLUMN, such as --map 'Monthly Fee=amount'; "+
-				"see biller import --help for the columns", pair)
+		if of.columnNamed(name) == noColumn || fold(header) == "" {
+			return n, problemf(0, "--map %q is not HEADER=COLUMN, such as --map '%s'; "+
+				"see %s --help for the columns", pair, of.mapExample, of.command)
 		}
-		n.chosen[fold(header)] = columnNamed(name)
+		n.chosen[fold(header)] = of.columnNamed(name)
 		n.given[fold(header)] = header
 	}
 	for _, header := range options.Ignore {
@@ -41,13 +42,16 @@ func newNames(options Options) (names, error) {
 
 // beside returns the names for a file with this header, since what one header means can depend on the others.
 func (n names) beside(header record) names {
+	if n.schema.recognise == nil {
+		return n
+	}
 	var folded []string
 	for _, c := range header.cells[:min(len(header.cells), maxColumns)] {
 		if len(c.text) <= maxHeaderBytes {
 			folded = append(folded, fold(c.text))
 		}
 	}
-	n.export = recognise(folded)
+	n.export = n.schema.recognise(folded)
 	n.present = map[string]bool{}
 	for _, name := range folded {
 		n.present[n.key(name)] = true
@@ -61,42 +65,6 @@ func (n names) key(folded string) string {
 		return folded
 	}
 	return strings.TrimPrefix(folded, n.export.prefix)
-}
-
-// pairs are the headers that mean something else when a second one stands beside them.
-var pairs = map[string]struct {
-	beside string
-	column column
-}{
-	"billinginterval": {"billingperiod", colIntervalCount},
-	"billingperiod":   {"billingperiodunit", colIntervalCount},
-	"interval":        {"intervalunit", colIntervalCount},
-	"startutc":        {"startdateutc", noColumn}, // Stripe's "Start" is the day of the last change of plan
-}
-
-// lookUp gives the column that a header stands for without a flag. A header that is known and has no column says
-// nothing that the others do not.
-func (n names) lookUp(key string) (c column, known bool) {
-	if pair, ok := pairs[key]; ok && n.present[pair.beside] {
-		return pair.column, true
-	}
-	if n.export != nil {
-		if c, ok := n.export.columns[key]; ok {
-			return c, true
-		}
-		if slices.Contains(n.export.redundant, key) || n.isImplied(key) {
-			return noColumn, true
-		}
-	}
-	if c, ok := synonyms[strings.TrimSuffix(key, "utc")]; ok {
-		return c, true
-	}
-	return noColumn, false
-}
-
-func (n names) isImplied(key string) bool {
-	other, ok := n.export.impliedBy[key]
-	return ok && n.present[other]
 }
 
 // field is a column of a file.
@@ -124,29 +92,17 @@ func (n names) field(header string) *field {
 		f.chosen = true
 		return f
 	}
-	if n.export != nil && slices.Contains(n.export.extras, f.key) {
-		f.isExtra = true
-		return f
-	}
-	c, known := n.lookUp(f.key)
-	switch {
-	case !known:
-		f.unread = newUnreadColumn(header, f.key)
-		f.isAboutEnd = strings.Contains(f.key, "cancel") || f.key == "remainingbillingcycles"
-	case c == noColumn:
-	case !n.isMapped(c):
+	if n.schema.interpret != nil {
+		n.schema.interpret(n, f)
+	} else if c, known := n.schema.synonym(f.key); known && !n.isMapped(c) {
 		f.column = c
-		f.mayBeMinor = n.export != nil && f.key == n.export.openUnits
-	case c != colID && c != colCustomer && c != colPlan:
-		// --map has given this header's column to another. The two may disagree, unless they are only labels.
-		f.unread = &unreadColumn{}
 	}
 	return f
 }
 
 func (n names) isMapped(c column) bool {
 	for _, mapped := range n.chosen {
-		if mapped.slot() == c.slot() {
+		if n.schema.slot(mapped) == n.schema.slot(c) {
 			return true
 		}
 	}

@@ -151,7 +151,7 @@ func (c cell) number() (n number, err error) {
 
 // decimal chooses between a number's two readings, given how many decimals the value may have.
 // Only a number such as 1.234, whose one mark is followed by three digits, has two that differ.
-func (f *File) decimal(n number, decimals int) (string, error) {
+func (f *source) decimal(n number, decimals int) (string, error) {
 	marks := n.marks()
 	if f.options.DecimalMark != 0 {
 		marks &= f.options.DecimalMark
@@ -174,7 +174,7 @@ func (f *File) decimal(n number, decimals int) (string, error) {
 // settle chooses the decimal mark of an ambiguous number from the file's other numbers, or returns 0 if it cannot.
 // It does not follow them if that would give three decimals to a value that cannot have three:
 // beside $29.99, a price of 12.000 pesos is more likely written in its own country's way than meant as 12.
-func (f *File) settle(n number, decimals int) DecimalMark {
+func (f *source) settle(n number, decimals int) DecimalMark {
 	asDecimals := Comma // the mark under which the last three digits are decimals
 	if shift(n.byPoint, 3) == n.byComma {
 		asDecimals = Point

@@ -73,7 +73,7 @@ func (r *Row) Over(current *pricing.Terms) (pricing.Terms, []*Problem) {
 		return terms, []*Problem{r.problem(colCurrency, "a change of currency needs the amount as well")}
 	}
 	if bad, ok := errors.AsType[*pricing.FieldError](terms.Validate()); ok {
-		return terms, []*Problem{r.problem(columnNamed(bad.Column), bad.Problem)}
+		return terms, []*Problem{r.problem(subscriptions.columnNamed(bad.Column), bad.Problem)}
 	}
 	if problem := r.settleUnitPrice(&terms); problem != nil {
 		return terms, []*Problem{problem}

@@ -18,7 +18,7 @@ type table struct {
 	size    int64
 	header  record   // on line 0 in JSON, whose records have keys
 	known   int      // how many names in the header are those of columns
-	above   *Problem // set if a subscription stands above the header
+	above   *Problem // set if a row of data stands above the header
 }
 
 // record is a row of a file. Its slices are reused for the next one.
@@ -59,7 +59,6 @@ const maxTitleRows = 50
 func (t *table) findHeader(names names) error {
 	var seen int
 	var firstData *Problem
-	isCustomerID := func(c cell) bool { return strings.HasPrefix(c.text, "cus_") }
 	for r, err := range t.records(new(atomic.Int64)) {
 		// A Problem is left for Rows to report, unless it ends the walk before any header was found.
 		_, isProblem := errors.AsType[*Problem](err)
@@ -72,9 +71,9 @@ func (t *table) findHeader(names names) error {
 			t.known = known
 			t.above = firstData
 		}
-		if firstData == nil && slices.ContainsFunc(r.cells, isCustomerID) {
-			firstData = problemf(r.line,
-				"a subscription stands above the header, as when a sheet is sorted with it: move the header to the top")
+		if firstData == nil && names.schema.isData(r) {
+			firstData = problemf(r.line, "%s stands above the header, as when a sheet is sorted with it: "+
+				"move the header to the top", names.schema.row)
 		}
 		seen++
 		if seen == maxTitleRows {
@@ -85,12 +84,12 @@ func (t *table) findHeader(names names) error {
 }
 
 // checkHeader says why the table that fitted best will not do.
-func (t *table) checkHeader() error {
+func (t *table) checkHeader(of *schema) error {
 	switch {
 	case t.known == 0:
 		return problemf(0, "no header in the first %d rows: "+
 			"one must name the columns, such as %s; name others with --map HEADER=COLUMN",
-			maxTitleRows, "id, customer, amount, currency, interval and start")
+			maxTitleRows, of.headerExample)
 	case t.above != nil:
 		return t.above
 	}

@@ -53,7 +53,7 @@ func (t text) findTable(names names) (best table, err error) {
 	if best.known == 0 && err != nil {
 		return best, err
 	}
-	return best, best.checkHeader()
+	return best, best.checkHeader(names.schema)
 }
 
 // separatedRecords is strict about quotes: a lax reader lets one stray quote swallow the rows below it.

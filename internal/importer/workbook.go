@@ -35,7 +35,7 @@ func damaged(err error) *Problem {
 		"the file is no XLSX workbook, or is damaged or cut short (%v): save it again as .xlsx or CSV", err)
 }
 
-func (f *File) openWorkbook(content Content, names names) (table, error) {
+func (f *source) openWorkbook(content Content, names names) (table, error) {
 	archive, err := zip.NewReader(content, content.Size())
 	if err != nil {
 		return table{}, damaged(err)
@@ -144,7 +144,7 @@ func (s sheet) isCandidate(wanted string) bool {
 	return !strings.Contains(strings.ToLower(s.State), "hidden")
 }
 
-// findTable takes the one visible sheet that has subscriptions. It does not choose between two.
+// findTable takes the one visible sheet that has the table. It does not choose between two.
 func (w *workbook) findTable(wanted string, names names) (best table, err error) {
 	var all, fitting []string
 	for _, s := range w.sheets {
@@ -167,9 +167,9 @@ func (w *workbook) findTable(wanted string, names names) (best table, err error)
 	case best.records == nil:
 		return best, problemf(0, "no sheet to read: name one of %q with --sheet", all)
 	case len(fitting) > 1:
-		return best, problemf(0, "the sheets %q all hold subscriptions: choose one with --sheet", fitting)
+		return best, problemf(0, "the sheets %q all hold %s: choose one with --sheet", fitting, names.schema.rows)
 	}
-	return best, best.checkHeader()
+	return best, best.checkHeader(names.schema)
 }
 
 func (w *workbook) table(s sheet, names names) (table, error) {
