@@ -161,40 +161,55 @@ $$;
 -- A repeat is a duplicate however old it is. Rows are inserted in the order of their keys, so that two batches with
 -- the same events cannot deadlock. The last statement has a snapshot of its own, and so sees the row of any other
 -- transaction that the insert had to wait for.
+--
+-- One plan serves batches of any size, and it takes them all for ten rows. So the batch is never joined to itself,
+-- which could be a nested loop: it is matched with IN inside an expression, which is always hashed.
 CREATE FUNCTION record_usage(ids text[], subscriptions text[], meters text[], quantities numeric[], times timestamptz[],
                              max_backlog interval DEFAULT '35 days')
 RETURNS TABLE (place integer, refusal text) LANGUAGE plpgsql SECURITY DEFINER
   SET search_path FROM CURRENT SET timezone = 'UTC' SET jit = off SET plan_cache_mode = force_generic_plan
-  SET enable_seqscan = off SET enable_bitmapscan = off SET enable_mergejoin = off AS $$
+  SET enable_seqscan = off SET enable_bitmapscan = off SET work_mem = '32MB' AS $$
 DECLARE
   present timestamptz := biller_now();
-  left_out integer[];
-  reasons text[];
+  late_before timestamptz := present - interval '1 day';
+  unrecorded record;
 BEGIN
   WITH batch AS MATERIALIZED (
     SELECT n::integer, id COLLATE "C", subscription COLLATE "C", meter COLLATE "C", quantity, at
-    FROM unnest(ids, subscriptions, meters, quantities, times) WITH ORDINALITY AS e (id, subscription, meter, quantity, at, n)
-  ), unmetered AS MATERIALIZED (
-    SELECT e.subscription, e.meter, s.id IS NULL AS is_unknown
-    FROM (SELECT DISTINCT subscription, meter FROM batch) e
+    FROM unnest(ids, subscriptions, meters, quantities, times)
+      WITH ORDINALITY AS e (id, subscription, meter, quantity, at, n)
+  ), pairs AS MATERIALIZED (
+    SELECT e.subscription, e.meter, s.id IS NULL AS is_unknown, coalesce(s.items, '') COLLATE "C" AS items
+    FROM (SELECT DISTINCT subscription, meter FROM batch WHERE num_nulls(subscription, meter) = 0) e
     LEFT JOIN LATERAL (SELECT id, items FROM subscriptions s WHERE s.id = e.subscription OFFSET 0) s ON true
-    WHERE CASE WHEN EXISTS (SELECT FROM prices p WHERE p.id = ANY (prices_of(s.items)) AND p.meter = e.meter OFFSET 0) THEN false
-               ELSE s.id IS NULL OR NOT has_had_meter(e.subscription, e.meter) END
+  ), metered AS MATERIALIZED (
+    -- Most subscriptions have the same few lists of items, and each list is taken apart once.
+    SELECT l.items, p.meter
+    FROM (SELECT DISTINCT items FROM pairs) l,
+      LATERAL (SELECT meter FROM prices WHERE id = ANY (prices_of(l.items)) AND meter IS NOT NULL OFFSET 0) p
+  ), unmetered AS MATERIALIZED (
+    SELECT subscription, meter, is_unknown FROM pairs
+    WHERE CASE WHEN (items, meter) IN (SELECT items, meter FROM metered) THEN false
+               ELSE is_unknown OR NOT has_had_meter(subscription, meter) END
   ), judged AS MATERIALIZED (
     SELECT e.*, CASE
       WHEN num_nulls(e.id, e.subscription, e.meter, e.quantity, e.at) > 0
         THEN 'an event needs all of id, subscription, meter, quantity and at'
       WHEN octet_length(e.id) NOT BETWEEN 1 AND 255 OR e.id <> btrim(e.id) OR e.id ~ '[\u0001-\u001f\u007f-\u009f]'
         THEN 'its id must be 1 to 255 bytes, with no control character and no space at either end'
-      WHEN u.is_unknown THEN format('there is no subscription %L', left(e.subscription, 255))
-      WHEN u.meter IS NOT NULL THEN format('the subscription %L has no price for the meter %L', e.subscription, left(e.meter, 255))
+      WHEN (e.subscription, e.meter) IN (SELECT subscription, meter FROM unmetered) THEN CASE
+        WHEN e.subscription IN (SELECT subscription FROM unmetered WHERE is_unknown)
+          THEN format('there is no subscription %L', left(e.subscription, 255))
+        ELSE format('the subscription %L has no price for the meter %L', e.subscription, left(e.meter, 255)) END
       WHEN e.quantity < 0 THEN 'its quantity is negative: to take an event back, void it'
-      WHEN NOT e.quantity < 1e18 OR min_scale(e.quantity) > 12 THEN 'its quantity must have at most 18 digits and 12 decimals'
+      WHEN NOT e.quantity < 1e18 OR min_scale(e.quantity) > 12
+        THEN 'its quantity must have at most 18 digits and 12 decimals'
       -- The sender's clock may be a little ahead.
       WHEN e.at > present + interval '5 minutes' THEN format('its time, %s, is in the future', e.at)
-      WHEN e.at < present - max_backlog THEN format('its time, %s, is older than the --max-backlog of %s', e.at, justify_hours(max_backlog))
+      WHEN e.at < present - max_backlog
+        THEN format('its time, %s, is older than the --max-backlog of %s', e.at, justify_hours(max_backlog))
       END AS reason
-    FROM batch e LEFT JOIN unmetered u USING (subscription, meter)
+    FROM batch e
   ), firsts AS MATERIALIZED (
     SELECT DISTINCT ON (subscription, id) * FROM judged WHERE reason IS NULL ORDER BY subscription, id, n
   ), recorded AS (
@@ -203,23 +218,35 @@ BEGIN
     ON CONFLICT DO NOTHING
     RETURNING subscription_id AS subscription, id, at
   ), noted AS (
+    -- A note is wider than its events, so that one serves all the batches of an import. Only a note of this very
+    -- transaction will do, since a run may be about to remove any other.
     INSERT INTO late_usage (subscription_id, earliest, latest)
-    SELECT subscription, min(at), max(at) FROM recorded WHERE at < present - interval '1 day' GROUP BY 1
+    SELECT subscription, date_trunc('day', earliest), late_before
+    FROM (SELECT subscription, min(at) AS earliest FROM recorded WHERE at < late_before GROUP BY 1) late
+    WHERE (SELECT l.xmin = pg_current_xact_id()::xid AND l.earliest <= late.earliest AND l.latest >= late_before
+           FROM late_usage l WHERE l.subscription_id = late.subscription ORDER BY l.id DESC LIMIT 1) IS NOT TRUE
   )
-  SELECT array_agg(n), array_agg(reason) INTO left_out, reasons
+  SELECT array_agg(n) AS places, array_agg(reason) AS reasons, array_agg(id) AS ids,
+    array_agg(subscription) AS subscriptions, array_agg(meter) AS meters, array_agg(quantity) AS quantities,
+    array_agg(at) AS times
+  INTO unrecorded
   FROM judged
   WHERE (SELECT count(*) FROM recorded) < (SELECT count(*) FROM judged)
     AND n NOT IN (SELECT n FROM firsts WHERE (subscription, id) IN (SELECT subscription, id FROM recorded) IS TRUE);
+  IF unrecorded.places IS NULL THEN
+    RETURN;
+  END IF;
 
   RETURN QUERY
   SELECT e.n, CASE
-    WHEN known.id IS NULL THEN l.reason
+    WHEN known.id IS NULL THEN e.reason
     WHEN (known.meter, known.quantity, known.at) IS DISTINCT FROM (e.meter, e.quantity, e.at)
       THEN format('its id was recorded with other values: %s of %s at %s', known.quantity, known.meter, known.at) END
-  FROM unnest(left_out, reasons) AS l (n, reason)
-  JOIN (SELECT n::integer, id, subscription, meter, quantity, at
-        FROM unnest(ids, subscriptions, meters, quantities, times) WITH ORDINALITY AS e (id, subscription, meter, quantity, at, n)) e USING (n)
-  LEFT JOIN LATERAL (SELECT * FROM usage_events u WHERE u.subscription_id = e.subscription AND u.id = e.id OFFSET 0) known ON true
+  FROM unnest(unrecorded.places, unrecorded.reasons, unrecorded.ids, unrecorded.subscriptions, unrecorded.meters,
+              unrecorded.quantities, unrecorded.times) AS e (n, reason, id, subscription, meter, quantity, at)
+  LEFT JOIN LATERAL (
+    SELECT * FROM usage_events u WHERE u.subscription_id = e.subscription AND u.id = e.id OFFSET 0
+  ) known ON true
   ORDER BY e.n;
 END $$;
 REVOKE EXECUTE ON FUNCTION record_usage FROM PUBLIC;
