@@ -80,12 +80,8 @@ When moving from another system, stop that one first, and give the first unpaid 
 		false,
 		"bill an export's rows as written: the coupons, tax and pauses that it leaves out have been worked in",
 	)
-	f.StringArrayVar(&o.reading.Map, "map", nil, "read a header as a column: `HEADER=COLUMN`; may be repeated")
-	f.StringArrayVar(&o.reading.Ignore, "ignore", nil, "leave the column with this `HEADER` unread; may be repeated")
-	f.StringVar(&o.reading.Sheet, "sheet", "", "`NAME` of the sheet to read, where a workbook has several")
+	readingFlags(f, &o.reading)
 	f.Var(&o.reading.AmountIs, "amount-is", "whether an amount is the price of one unit, or of the whole quantity")
-	f.Var(&o.reading.DateOrder, "date-order", "how to read 03/02/2027, where the file does not show it")
-	f.Var(&o.reading.DecimalMark, "decimal-mark", "how to read 1.234, where the file does not show it")
 	f.Var(
 		&o.reading.Timestamps,
 		"timestamps",

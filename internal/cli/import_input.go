@@ -5,9 +5,20 @@ import (
 	"io"
 	"os"
 
+	"github.com/spf13/pflag"
+
 	"biller/internal/billing"
 	"biller/internal/importer"
 )
+
+// readingFlags adds the flags that say how to read any kind of table.
+func readingFlags(f *pflag.FlagSet, o *importer.Options) {
+	f.StringArrayVar(&o.Map, "map", nil, "read a header as a column: `HEADER=COLUMN`; may be repeated")
+	f.StringArrayVar(&o.Ignore, "ignore", nil, "leave the column with this `HEADER` unread; may be repeated")
+	f.StringVar(&o.Sheet, "sheet", "", "`NAME` of the sheet to read, where a workbook has several")
+	f.Var(&o.DateOrder, "date-order", "how to read 03/02/2027, where the file does not show it")
+	f.Var(&o.DecimalMark, "decimal-mark", "how to read 1.234, where the file does not show it")
+}
 
 // openImport opens a file that is closed when the command ends.
 func (a *app) openImport(ctx context.Context, path string) (importer.Content, error) {

@@ -45,8 +45,12 @@ func printReading(p *page, r *importResult) {
 	if r.Export != "" {
 		p.linef("Read as an export of %s.", r.Export)
 	}
-	if len(r.Ignored) > 0 {
-		p.linef("Ignored columns: %s. --map HEADER=COLUMN reads one.", strings.Join(r.Ignored, ", "))
+	printIgnored(p, r.Ignored)
+}
+
+func printIgnored(p *page, headers []string) {
+	if len(headers) > 0 {
+		p.linef("Ignored columns: %s. --map HEADER=COLUMN reads one.", strings.Join(headers, ", "))
 	}
 }
 

@@ -25,7 +25,7 @@ An event's ID is unique within its subscription, for good, so anything can safel
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.showUsageCommand(), a.voidUsageCommand())
+	cmd.AddCommand(a.importUsageCommand(), a.showUsageCommand(), a.listUsageCommand(), a.voidUsageCommand())
 	return cmd
 }
 

@@ -102,7 +102,8 @@ type parsedDate struct {
 
 	timed, zoned  bool
 	clock, offset time.Duration
-	abbreviation  string // of a zone, in place of the offset
+	fraction      time.Duration // of a second, which the clock leaves out
+	abbreviation  string        // of a zone, in place of the offset
 }
 
 func (s parsedDate) orders() (orders DateOrder) {

@@ -14,6 +14,7 @@ type Options struct {
 	DateOrder   DateOrder
 	DecimalMark DecimalMark
 	Timestamps  Timestamps
+	Zone        Zone
 	AmountIs    AmountIs
 	TermsFinal  bool
 }

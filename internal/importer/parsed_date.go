@@ -91,10 +91,10 @@ func parseSerial(text string, epoch calendar.Date) (parsedDate, error) {
 
 // clockForm matches a date with a time of day.
 var clockForm = regexp.MustCompile(`(?i)^(.+?)(?:T|,? +| at )` + // 1: the date
-	`([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:[.,]\d+)?)?` + // 2 to 4: hours, minutes and seconds
-	`[\s\x{202f}]*([ap]m)?` + // 5: am or pm
-	` *(Z|[a-z]{3,4})? *` + // 6: the zone
-	`(?:([+-])([01]?\d):?([0-5]\d)?)?(?: UTC)?$`) // 7 to 9: the offset's sign, hours and minutes
+	`([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?` + // 2 to 5: hours, minutes, seconds and their decimals
+	`[\s\x{202f}]*([ap]m)?` + // 6: am or pm
+	` *(Z|[a-z]{3,4})? *` + // 7: the zone
+	`(?:([+-])([01]?\d):?([0-5]\d)?)?(?: UTC)?$`) // 8 to 10: the offset's sign, hours and minutes
 
 // cutClock reads the time of day, and returns the date before it.
 func (s *parsedDate) cutClock(text string) (string, error) {
@@ -107,26 +107,33 @@ func (s *parsedDate) cutClock(text string) (string, error) {
 		return time.Duration(n) * unit
 	}
 	s.timed = true
-	s.zoned = parts[6] != "" || parts[7] != ""
+	s.fraction = fractionOfSecond(parts[5])
+	s.zoned = parts[7] != "" || parts[8] != ""
 	s.clock = of(2, time.Hour) + of(3, time.Minute) + of(4, time.Second)
-	if half := parts[5]; half != "" {
+	if half := parts[6]; half != "" {
 		s.clock %= 12 * time.Hour
 		if strings.EqualFold(half, "pm") {
 			s.clock += 12 * time.Hour
 		}
 	}
-	s.offset = of(8, time.Hour) + of(9, time.Minute)
-	if parts[7] == "-" {
+	s.offset = of(9, time.Hour) + of(10, time.Minute)
+	if parts[8] == "-" {
 		s.offset = -s.offset
 	}
-	switch name := strings.ToUpper(parts[6]); {
+	switch name := strings.ToUpper(parts[7]); {
 	case name == "", name == "Z", name == "UTC", name == "GMT":
-	case parts[7] != "" || zoneHours[name] == nil:
+	case parts[8] != "" || zoneHours[name] == nil:
 		return "", errors.New("has a time zone that biller does not know: write its offset, such as +01:00")
 	default:
 		s.abbreviation = name
 	}
 	return parts[1], nil
+}
+
+// fractionOfSecond reads the digits after a second's decimal mark.
+func fractionOfSecond(decimals string) time.Duration {
+	nanoseconds, _ := strconv.Atoi((decimals + "000000000")[:9])
+	return time.Duration(nanoseconds)
 }
 
 func (s *parsedDate) parseDay(text string) error {

@@ -216,14 +216,17 @@ func (c cell) check() error {
 // isNull knows how databases and people write "none". A quantity of "n/a" is not taken for 1.
 func isNull(c column, text string) bool {
 	switch text {
-	case "", "NULL", "null", `\N`:
-		return true
 	case "-", "–", "—", "n/a", "N/A", "none", "None":
 		return c.isDate() || c == colDiscountPercent || c == colPaymentMethod || c == colMandate
 	case "0", "0.0", "0000-00-00", "0000-00-00 00:00:00":
 		return c.isDate()
 	}
-	return false
+	return isBlankText(text)
+}
+
+// isBlankText knows what stands for a blank in any column.
+func isBlankText(text string) bool {
+	return text == "" || text == "NULL" || text == "null" || text == `\N`
 }
 
 var (

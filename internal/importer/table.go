@@ -27,6 +27,8 @@ type record struct {
 	cells  []cell
 	keys   []string
 	sparse bool // blank cells at the end are left out
+
+	hidesRows bool // it cannot be read, and the rows below it may be lost in it
 }
 
 type cell struct {

@@ -72,7 +72,8 @@ func (t text) separatedRecords(separator rune, read *atomic.Int64) iter.Seq2[rec
 			if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 				const reason = `a quote is out of place or never closed: ` +
 					`a value that holds one is written "like ""this"""`
-				more := yield(record{line: bad.StartLine}, problemf(bad.StartLine, reason))
+				broken := record{line: bad.StartLine, hidesRows: bad.Line > bad.StartLine || meter.inRow > MaxRowBytes}
+				more := yield(broken, problemf(bad.StartLine, reason))
 				if !more || meter.inRow > MaxRowBytes {
 					return
 				}
