@@ -23,6 +23,7 @@ var (
 	workers = flag.String("workers", "biller,river,river-lean,no-ledger,serial", "workers to compare for speed")
 	earlier = flag.String("earlier", "", "an earlier build of biller, which speed runs as the worker named earlier")
 	book    = flag.Int("book", 1_000_000, "subscriptions, for scale")
+	events  = flag.Int("events", 10_000_000, "events to import, for usage")
 )
 
 type scenario struct {
@@ -30,7 +31,10 @@ type scenario struct {
 	run  func(*lab)
 }
 
-var scenarios = []scenario{{"speed", speed}, {"limits", limits}, {"listing", listing}, {"pending", pending}, {"scale", scale}}
+var scenarios = []scenario{
+	{"speed", speed}, {"limits", limits}, {"listing", listing}, {"pending", pending}, {"scale", scale},
+	{"usage", meteredUsage},
+}
 
 func main() {
 	if name := os.Getenv(rivalVariable); name != "" {
@@ -40,7 +44,7 @@ func main() {
 	flag.Parse()
 	for _, name := range flag.Args() {
 		if !slices.ContainsFunc(scenarios, func(s scenario) bool { return s.name == name }) {
-			must(fmt.Errorf("%q is not one of speed, limits, listing, pending and scale", name))
+			must(fmt.Errorf("%q is not one of speed, limits, listing, pending, scale and usage", name))
 		}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
