@@ -135,6 +135,9 @@ func (im *staging) load(ctx context.Context, rows iter.Seq2[ImportRow, error]) e
 	if err := im.sending.Wait(); err != nil {
 		return err
 	}
+	if err := im.checkItems(im.judged); err != nil {
+		return err
+	}
 	if err := im.send(im.judged); err != nil {
 		return err
 	}
@@ -179,6 +182,9 @@ func (im *staging) begin(ctx context.Context) error {
 // stage validates a page while the previous one is being sent to the database.
 func (im *staging) stage(ctx context.Context, page []ImportRow) error {
 	if err := im.sending.Wait(); err != nil {
+		return err
+	}
+	if err := im.checkItems(im.judged); err != nil {
 		return err
 	}
 	known, err := im.lookUp(ctx, page)

@@ -41,7 +41,7 @@ func (a *app) importCommand() *cobra.Command {
 
 A new subscription needs id, customer, amount (or amount_minor), currency, interval and start. It may have
 payment_method, interval_count, trial_end, next_billing_date, anchor, timezone, quantity, discount_percent,
-discount_until, cancel_at, status, plan and mandate. An update needs only id and the columns to change.
+discount_until, cancel_at, status, plan, mandate, items and coupon. An update needs only id and the columns to change.
 
 The exports of Stripe, WooCommerce Subscriptions, Chargebee and Recurly are known by their headers. One that cannot
 show all that a customer pays is refused until --terms-final. Any other column that may bear on a charge is refused

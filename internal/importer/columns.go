@@ -30,6 +30,8 @@ const (
 	colStatus
 	colPlan
 	colMandate
+	colItems
+	colCoupon
 	columnCount
 )
 
@@ -68,6 +70,8 @@ var columns = [columnCount]columnSpec{
 	colStatus:          {name: "status", synonyms: "subscription status, subscription state"},
 	colPlan:            {name: "plan", synonyms: "plan name"},
 	colMandate:         {name: "mandate", synonyms: "mandate id, stripe mandate id"},
+	colItems:           {name: "items"},
+	colCoupon:          {name: "coupon", synonyms: "coupon id, coupon code"},
 }
 
 func (c column) isDate() bool { return c >= colStart && c <= colPeriodEnd }

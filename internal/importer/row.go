@@ -141,7 +141,8 @@ var errRequired = errors.New("is required")
 
 func (r *Row) read(col column, t *pricing.Terms) (err error) {
 	c := r.cells[col]
-	if err := c.check(); err != nil {
+	isItemList := col == colItems && c.isList()
+	if err := c.check(); err != nil && !isItemList {
 		return err
 	}
 	if isNull(col, c.text) {
@@ -156,6 +157,10 @@ func (r *Row) read(col column, t *pricing.Terms) (err error) {
 		t.PaymentMethod, err = readText(c)
 	case colMandate:
 		t.Mandate, err = readText(c)
+	case colItems:
+		t.Items, err = readItems(c)
+	case colCoupon:
+		t.Coupon, err = readCoupon(c)
 	case colPlan:
 		t.Plan = norm.NFC.String(c.shown())
 	case colCurrency:
@@ -217,7 +222,8 @@ func (c cell) check() error {
 func isNull(c column, text string) bool {
 	switch text {
 	case "-", "–", "—", "n/a", "N/A", "none", "None":
-		return c.isDate() || c == colDiscountPercent || c == colPaymentMethod || c == colMandate
+		return c.isDate() || c == colDiscountPercent || c == colPaymentMethod || c == colMandate ||
+			c == colItems || c == colCoupon
 	case "0", "0.0", "0000-00-00", "0000-00-00 00:00:00":
 		return c.isDate()
 	}

@@ -136,6 +136,7 @@ func (f *File) row(l *layout, r record) (*Row, error) {
 	if export := l.names.export; export != nil {
 		row.extras = l.extras(r)
 		row.refusal = export.adapt(row)
+		row.dropExportsCoupon()
 	}
 	l.watch(row, r)
 	row.detach(r)

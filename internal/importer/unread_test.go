@@ -48,8 +48,8 @@ func TestAnUnreadColumnThatMayBearOnAChargeIsRefusedUntilIgnored(t *testing.T) {
 		"Instructions":             " / Do not charge: pays by bank transfer",
 		"Long":                     strings.Repeat("Do not charge. ", 20),
 		"Aktiv":                    "ja / nein",
-		"Coupon":                   "Friends and family of the founders pay half",
-		"items":                    `"[{""price"": ""extra""}]"`,
+		"Voucher":                  "Friends and family of the founders pay half",
+		"addons":                   `"[{""price"": ""extra""}]"`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			content := withColumn(name, values)
@@ -77,7 +77,7 @@ func TestAnUnreadColumnThatCannotBearOnAChargeIsPassedOverAndListed(t *testing.T
 		"Collection Method":    "charge_automatically",
 		"Anything":             " / NULL / -",
 		"Login":                "ann@example.com / https://example.com/bo",
-		"Coupon":               "None / ",
+		"Voucher":              "None / ",
 		"auto_collection":      " / ",
 		"Billing State":        "CA / ",
 	} {
