@@ -35,15 +35,10 @@ func TestImportBillsNoExportThatMayHideACouponUntilItsTermsAreCalledFinal(t *tes
 	t.Parallel()
 	w := billertest.New(t)
 	for file, hidden := range map[string]string{
-		"chargebee.csv": "add-ons, coupons", "recurly.csv": "coupons, tax", "stripe.csv": "paused collection",
+		"chargebee.csv": "add-ons, coupons", "recurly.csv": "coupons, tax",
 	} {
 		w.Exit(2, "import", sampleFile(file), "--amount-is", "unit").Says(hidden, final, "has 1 problem")
 	}
-	w.Exit(2, "import", importFile(t,
-		"id,Customer ID,Quantity,Amount,Currency,Interval,Status,Start Date (UTC),"+
-			"Current Period Start (UTC),Current Period End (UTC)",
-		"a,cus_a,1,5,usd,month,active,2026-06-14,2027-02-14,2027-03-14",
-	)).Says("also lacks Coupon, ", "Cancel At Period End")
 	w.OK("import", sampleFile("woocommerce.csv"), "--dry-run")
 	runOnEach(w, "2027-03-15")
 	w.WantPayments()
@@ -65,4 +60,21 @@ func TestImportRefusesAPriceThatTheMonthlyRevenueContradicts(t *testing.T) {
 	w.OK("import", final, file("26.67,20"))
 	runOnEach(w, "2027-03-15")
 	w.WantPayments("a 2027-03-14 8000 usd", "trial 2027-03-10 5000 usd")
+}
+
+func TestStripesExportNeedsNoFlagAndSaysWhatItDoesNotShow(t *testing.T) {
+	t.Parallel()
+	const (
+		header = "id,Customer ID,Quantity,Amount,Currency,Interval,Status,Start Date (UTC)," +
+			"Current Period Start (UTC),Current Period End (UTC)"
+		row = "a,cus_a,1,5,usd,month,active,2026-06-14,2027-02-14,2027-03-14"
+	)
+	w := billertest.New(t)
+	w.OK("import", sampleFile("stripe.csv"), "--amount-is", "unit", "--dry-run").
+		Says("The file does not show schedules, paused collection")
+	w.Exit(2, "import", importFile(t, header+",Tax Percent", row+",20")).Says(`"Tax Percent" holds "20"`)
+	w.Exit(2, "import", importFile(t, header+",Coupon", row+",SPRING")).Says("not in the price list")
+	w.OK("import", importFile(t, header, row)).Says("was exported without Coupon, ", "Cancel At Period End")
+	runOnEach(w, "2027-03-15")
+	w.WantPayments("a 2027-03-14 500 usd")
 }

@@ -28,6 +28,7 @@ type importResult struct {
 	*ledger.ImportResult
 	DryRun   bool               `json:"dry_run"`
 	Export   string             `json:"export,omitempty"`
+	NotShown string             `json:"not_shown,omitempty"`
 	Ignored  []string           `json:"ignored_columns"`
 	Problems []importer.Problem `json:"problems"`
 }
@@ -43,9 +44,9 @@ A new subscription needs id, customer, amount (or amount_minor), currency, inter
 payment_method, interval_count, trial_end, next_billing_date, anchor, timezone, quantity, discount_percent,
 discount_until, cancel_at, status, plan, mandate, items and coupon. An update needs only id and the columns to change.
 
-The exports of Stripe, WooCommerce Subscriptions, Chargebee and Recurly are known by their headers. One that cannot
-show all that a customer pays is refused until --terms-final. Any other column that may bear on a charge is refused
-until --map reads it or --ignore passes over it.
+The exports of Stripe, WooCommerce Subscriptions, Chargebee and Recurly are known by their headers. The last two
+cannot show all that a customer pays, and are refused until --terms-final. Any other column that may bear on a charge
+is refused until --map reads it or --ignore passes over it.
 
 When moving from another system, stop that one first, and give the first unpaid day as next_billing_date.`,
 		Example: `  biller import subscriptions.xlsx --dry-run
@@ -78,7 +79,7 @@ When moving from another system, stop that one first, and give the first unpaid 
 		&o.reading.TermsFinal,
 		"terms-final",
 		false,
-		"bill an export's rows as written: the coupons, tax and pauses that it leaves out have been worked in",
+		"bill an export's rows as written: the add-ons, coupons and tax that it leaves out have been worked in",
 	)
 	readingFlags(f, &o.reading)
 	f.Var(&o.reading.AmountIs, "amount-is", "whether an amount is the price of one unit, or of the whole quantity")
@@ -133,6 +134,7 @@ func (a *app) importInto(
 	}
 	result.Ignored = file.Ignored()
 	result.Export = file.Export()
+	result.NotShown = file.NotShown()
 	return result, err
 }
 

@@ -45,6 +45,9 @@ func printReading(p *page, r *importResult) {
 	if r.Export != "" {
 		p.linef("Read as an export of %s.", r.Export)
 	}
+	if r.NotShown != "" {
+		p.linef("The file does not show %s.", r.NotShown)
+	}
 	printIgnored(p, r.Ignored)
 }
 

@@ -16,8 +16,9 @@ type export struct {
 	system    string
 	signature []string // the headers by which it is recognised
 
-	omits    string   // what bears on a charge and is never in the file
-	optional []string // the headers, as written, that bear on a charge and that an export may be made without
+	omits      string   // what bears on a charge and is never in the file
+	optional   []string // the headers, as written, that bear on a charge and that an export may be made without
+	hidesPrice bool     // what it omits is part of the price, so it needs --terms-final
 
 	prefix    string // that its headers have, and that the lists below leave out
 	columns   map[string]column
@@ -46,22 +47,30 @@ func recognise(folded []string) *export {
 	return nil
 }
 
-// refuseOmissions asks the operator to vouch for what the export cannot show. It is nil if there is no such thing.
+// refuseOmissions asks the operator to vouch for the prices of an export that cannot show them in full.
+// It is nil for any other file.
 func (n names) refuseOmissions() *Problem {
 	e := n.export
-	if e == nil || e.omits == "" || n.termsFinal {
+	if e == nil || !e.hidesPrice || n.termsFinal {
 		return nil
 	}
-	reason := fmt.Sprintf("an export of %s does not show %s, so a row may not say what its customer pays.\n",
-		e.system, e.omits)
-	isPresent := func(header string) bool { return n.present[fold(header)] }
-	missing := slices.DeleteFunc(slices.Clone(e.optional), isPresent)
-	if len(missing) > 0 {
-		reason += fmt.Sprintf("This one also lacks %s: export it again with all columns.\n",
-			strings.Join(missing, ", "))
+	return problemf(0, "an export of %[1]s does not show %[2]s, so a row may not say what its customer pays.\n"+
+		"Look those up in %[1]s, and work them into the rows' price, discount_percent, status and cancel_at. "+
+		"To say that the rows are final, and bill them as written, add:\n  --terms-final", e.system, e.omits)
+}
+
+// NotShown says what bears on a charge and is missing from the file. It is empty unless the file is an export.
+func (f *File) NotShown() string {
+	n := f.layout.names
+	if n.export == nil {
+		return ""
 	}
-	return problemf(0, "%sLook those up in %s, and work them into the rows' price, discount_percent, status and "+
-		"cancel_at. To say that the rows are final, and bill them as written, add:\n  --terms-final", reason, e.system)
+	isPresent := func(header string) bool { return n.present[fold(header)] }
+	missing := slices.DeleteFunc(slices.Clone(n.export.optional), isPresent)
+	if len(missing) == 0 {
+		return n.export.omits
+	}
+	return n.export.omits + ", and was exported without " + strings.Join(missing, ", ")
 }
 
 // extra is a cell that an export's own rules read.

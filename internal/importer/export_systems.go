@@ -86,10 +86,11 @@ func metaValue(meta extra, key string) extra {
 
 // chargebee is Subscriptions.csv of Chargebee's export, whose headers are such as subscriptions.plan_id.
 var chargebee = export{
-	system:    "Chargebee",
-	signature: []string{"subscriptionsid", "subscriptionscurrenttermend"},
-	omits:     "add-ons, coupons, discounts or tax",
-	prefix:    "subscriptions",
+	system:     "Chargebee",
+	signature:  []string{"subscriptionsid", "subscriptionscurrenttermend"},
+	omits:      "add-ons, coupons, discounts or tax",
+	hidesPrice: true,
+	prefix:     "subscriptions",
 	columns: map[string]column{
 		"planid": colPlan, "planquantity": colQuantity, "planunitprice": colAmount, "cancelledat": colCancelAt,
 	},
@@ -118,9 +119,10 @@ func adaptChargebee(r *Row) *Problem {
 
 // recurly is Recurly's Subscriptions export.
 var recurly = export{
-	system:    "Recurly",
-	signature: []string{"uuid", "accountcode", "plancode"},
-	omits:     "coupons, tax or unpaid invoices",
+	system:     "Recurly",
+	signature:  []string{"uuid", "accountcode", "plancode"},
+	omits:      "coupons, tax or unpaid invoices",
+	hidesPrice: true,
 	columns: map[string]column{
 		"uuid": colID, "plancode": colPlan, "state": colStatus, "unitamount": colAmount,
 		"activatedat": colStart, "expiresat": colCancelAt,
