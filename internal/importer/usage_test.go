@@ -1,9 +1,12 @@
 package importer_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/xuri/excelize/v2"
 
 	"biller/internal/importer"
 )
@@ -82,5 +85,25 @@ func TestAnEventIsReadExactlyOrIsRefused(t *testing.T) {
 		if got := readEvents(c[0], importer.Options{}); !strings.Contains(got, c[1]) {
 			t.Errorf("%s: got %s, want %s", c[0], got, c[1])
 		}
+	}
+}
+
+func TestAWorkbooksTimeIsKeptToTheMillisecondAndNeedsAZone(t *testing.T) {
+	book := excelize.NewFile()
+	at := time.Date(2027, time.March, 2, 23, 59, 59, 123_000_000, time.UTC)
+	err := errors.Join(
+		book.SetSheetRow("Sheet1", "A1", &[]string{"id", "subscription", "meter", "quantity", "at"}),
+		book.SetSheetRow("Sheet1", "A2", &[]any{"e", "a", "m", 1.234, at}),
+	)
+	var content strings.Builder
+	var inParis importer.Options
+	if err := errors.Join(err, book.Write(&content), inParis.Zone.Set("Europe/Paris")); err != nil {
+		t.Fatal(err)
+	}
+	if got := readEvents(content.String(), inParis); got != "1.234 at 2027-03-02T22:59:59.123Z" {
+		t.Errorf("got %s", got)
+	}
+	if got := readEvents(content.String(), importer.Options{}); !strings.Contains(got, "--zone") {
+		t.Errorf("without a zone, got %s", got)
 	}
 }
