@@ -88,12 +88,14 @@ func (im *staging) guardPast(s *stagedRow, known *knownTerms) {
 	case known != nil && !known.MovesIntoThePast(&known.Terms, &s.Terms, im.now):
 		return
 	}
-	column := "start"
+	var column string
 	switch first {
 	case s.NextBillingDate:
 		column = "next_billing_date"
 	case s.TrialEnd:
 		column = "trial_end"
+	default:
+		column = "start"
 	}
 	im.refuse(s, column, "billing would begin over a day ago, and another system may have billed those days: "+
 		"give the first unpaid day as next_billing_date, or pass --bill-past if they are owed")

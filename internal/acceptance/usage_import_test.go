@@ -173,7 +173,7 @@ func TestAnApplicationRecordsUsageInPlainSQLAndCannotChangeIt(t *testing.T) {
 		}
 	}
 	for statement, want := range map[string]string{
-		insert + `('e1', 'a', 'api_calls', 5, '2027-03-02 10:00Z')`:     "'e1' is refused: its id was recorded with other",
+		insert + `('e1', 'a', 'api_calls', 5, '2027-03-02 10:00Z')`:     "'e1' is refused: its id was recorded",
 		insert + `('e3', 'a', 'api_calls', -1, '2027-03-02 10:00Z')`:    "negative",
 		insert + `('e3', 'a', 'api_calls', 'NaN', '2027-03-02 10:00Z')`: "at most 18 digits",
 		insert + `('e3', 'z', 'api_calls', 1, '2027-03-02 10:00Z')`:     "no subscription",

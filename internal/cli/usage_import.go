@@ -72,7 +72,8 @@ func (a *app) importUsage(ctx context.Context, path string, o *usageImportOption
 	case err != nil:
 		return err
 	case im.isRefused():
-		return im.refuse("the file has %s; --skip-refused records the others", plural(im.result.Refused, "refused event"))
+		refused := plural(im.result.Refused, "refused event")
+		return im.refuse("the file has %s; --skip-refused records the others", refused)
 	}
 	return a.print(&o.format, im.result, im.result.print)
 }

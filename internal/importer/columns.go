@@ -42,8 +42,8 @@ var columns = [columnCount]columnSpec{
 	colID: {name: "id", synonyms: "subscription, subscription id, sub id, subscription number",
 		neededAs: "identifies a subscription"},
 	colCustomer: {name: "customer", synonyms: "customer id, stripe customer, stripe customer id"},
-	colPaymentMethod: {name: "payment_method", synonyms: "payment method id, stripe payment method, stripe payment method id, " +
-		"default payment method, card id, stripe source id"},
+	colPaymentMethod: {name: "payment_method", synonyms: "payment method id, stripe payment method, " +
+		"stripe payment method id, default payment method, card id, stripe source id"},
 	colCurrency: {name: "currency", synonyms: "currency code, ccy"},
 	colAmount:   {name: "amount", synonyms: "price, unit price, recurring amount, recurring price"},
 	colAmountMinor: {name: "amount_minor", synonyms: "amount cents, amount in cents, price cents, price in cents, " +
@@ -63,8 +63,8 @@ var columns = [columnCount]columnSpec{
 	colCancelAt:      {name: "cancel_at", synonyms: "cancels at, cancel on, cancel date, end date, ends at, ends on"},
 	colPeriodStart: {name: "current_period_start", synonyms: "current period started at, current period starts at, " +
 		"current period start date, period start, current term start"},
-	colPeriodEnd: {name: "current_period_end", synonyms: "current period ends at, current period end date, period end, " +
-		"current term end"},
+	colPeriodEnd: {name: "current_period_end", synonyms: "current period ends at, current period end date, " +
+		"period end, current term end"},
 	colQuantity:        {name: "quantity", synonyms: "qty, seats, units, licenses, licences"},
 	colDiscountPercent: {name: "discount_percent", synonyms: "discount, discount percentage, discount pct, percent off"},
 	colStatus:          {name: "status", synonyms: "subscription status, subscription state"},
