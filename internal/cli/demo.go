@@ -37,6 +37,9 @@ The demo never uses DATABASE_URL or a Stripe key, and leaves only its report beh
 	o.format.register(cmd)
 	cmd.Flags().StringVar(&o.Report, "output", "biller-demo-report.html", "`FILE` to write the finance report to")
 	_ = cmd.Flags().SetAnnotation("output", flagOnly, []string{"true"})
+	dataFlags(cmd, func(f *pflag.FlagSet) {
+		f.StringVar(&o.Prices, "prices", "", "`FILE` to apply first, with the prices that the subscriptions name")
+	})
 	importFlags := a.importCommand().Flags()
 	importFlags.VisitAll(func(f *pflag.Flag) {
 		if cmd.Flags().Lookup(f.Name) == nil && f.Name != "dry-run" {

@@ -17,8 +17,15 @@ import (
 	"biller/internal/stripesim"
 )
 
-//go:embed sample.csv
-var sample string
+// The sample: a price list, subscriptions, and a month of one's usage.
+var (
+	//go:embed prices.yaml
+	samplePrices string
+	//go:embed sample.csv
+	sample string
+	//go:embed usage.csv
+	sampleUsage string
+)
 
 // sampleDay is when most of the sample falls due.
 var sampleDay = time.Date(2027, time.March, 1, 9, 0, 0, 0, time.UTC)
@@ -30,6 +37,7 @@ const keysExpire = 25 * time.Hour
 type Options struct {
 	File        string // to import: "-" is Stdin, and empty is the sample
 	ImportFlags []string
+	Prices string // the file to apply before File, if any
 	Report      string    // the file to write the finance report to
 	Now         time.Time // when the demo of a File starts
 	Stdin       io.Reader
@@ -90,6 +98,9 @@ func (d *demo) load(ctx context.Context) error {
 	if err := d.biller(ctx, nil, "migrate"); err != nil {
 		return err
 	}
+	if err := d.applyPrices(ctx); err != nil {
+		return err
+	}
 	// Nothing real is billed, so days that are past can be rehearsed too.
 	args := append([]string{"import", "--bill-past"}, d.ImportFlags...)
 	args = append(args, "--", cmp.Or(d.File, "-"))
@@ -108,7 +119,28 @@ func (d *demo) load(ctx context.Context) error {
 		flagNote = ", with --bill-past"
 	}
 	d.tell("Import%s: %s", flagNote, summary)
+	if d.File == "" {
+		return d.feed(ctx, sampleUsage, "usage", "import", "-")
+	}
 	return nil
+}
+
+func (d *demo) applyPrices(ctx context.Context) (err error) {
+	switch {
+	case d.Prices != "":
+		_, err = d.say(d.command(ctx, "apply", "--", d.Prices))
+	case d.File == "":
+		err = d.feed(ctx, samplePrices, "apply", "-")
+	}
+	return err
+}
+
+// feed runs a command on a part of the sample.
+func (d *demo) feed(ctx context.Context, input string, args ...string) error {
+	cmd := d.command(ctx, args...)
+	cmd.Stdin = strings.NewReader(input)
+	_, err := d.say(cmd)
+	return err
 }
 
 // plan moves the clock on to a day when something is due, and notes what will be due by the end of the demo.
@@ -129,7 +161,7 @@ func (d *demo) plan(ctx context.Context) error {
 	d.dueNow = plan.Send.Count
 	d.firstDay = calendar.DateOf(plan.AsOf, time.UTC)
 	for _, charge := range plan.First { // the oldest come first
-		d.firstDay = min(d.firstDay, charge.Start)
+		d.firstDay = min(d.firstDay, cmp.Or(charge.Start, d.firstDay))
 	}
 	d.tell("Plan for %s: %s due.", plan.AsOf.Format("2 January 2006"), plural(d.dueNow, "period"))
 	if len(plan.Holds) > 0 {
@@ -194,7 +226,7 @@ func (d *demo) count() {
 	r := &d.result
 	latest := map[[2]string]stripesim.Payment{}
 	for _, attempt := range d.sim.Attempts() {
-		latest[[2]string{attempt.Subscription(), attempt.PeriodStart()}] = attempt
+		latest[[2]string{attempt.Owner(), attempt.Invoice()}] = attempt
 	}
 	sums := map[stripesim.Status]*billing.Sum{
 		stripesim.Succeeded: &r.Charged,

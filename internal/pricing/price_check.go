@@ -76,9 +76,6 @@ func isInterval(unit calendar.Interval) bool {
 	return unit == calendar.Day || unit == calendar.Week || unit == calendar.Month || unit == calendar.Year
 }
 
-// Validate returns the first of the price's Problems.
-func (p *Price) Validate() error { return firstOf(p.Problems()) }
-
 // Problems lists the fields that are wrong. A tier's is named as in "tiers[1].up_to".
 func (p *Price) Problems() []*FieldError {
 	aggregates := []Aggregate{SumOf, CountOf, MaxOf, LastOf}
@@ -132,9 +129,6 @@ func (p *Price) tierProblems() (problems []*FieldError) {
 	}
 	return problems
 }
-
-// Validate returns the first of the coupon's Problems.
-func (c *Coupon) Validate() error { return firstOf(c.Problems()) }
 
 // Problems lists the fields that are wrong.
 func (c *Coupon) Problems() []*FieldError {

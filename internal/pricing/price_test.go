@@ -118,8 +118,8 @@ func unitByUnit(p *Price, quantity int64) *big.Rat {
 func TestLinesComeToThePriceOfEachUnitButForRounding(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		p := anyPrice.Draw(t, "price")
-		if err := p.Validate(); err != nil {
-			t.Fatal(err)
+		if problems := p.Problems(); len(problems) > 0 {
+			t.Fatal(problems)
 		}
 		quantity := rapid.Int64Range(0, 160).Draw(t, "quantity")
 		lines := p.Lines(money.WholeDecimal(quantity))
