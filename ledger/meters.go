@@ -109,7 +109,24 @@ func ReadMeters(tx *sqlx.Tx, accounts []*Account, running bool) error {
 	return fillReadings(tx, needed)
 }
 
+// fillReadings has a statement of its own for the few readings that count voided events, which the index leaves out.
 func fillReadings(tx *sqlx.Tx, needed []*billing.MeterReading) error {
+	var plain, withVoided []*billing.MeterReading
+	for _, reading := range needed {
+		if reading.VoidedSince.IsZero() {
+			plain = append(plain, reading)
+		} else {
+			withVoided = append(withVoided, reading)
+		}
+	}
+	if err := readEvents(tx, plain, `voided_at IS NULL`); err != nil {
+		return err
+	}
+	return readEvents(tx, withVoided, `(voided_at IS NULL OR voided_at >= batch.voided_since)`)
+}
+
+// readEvents fills in readings from the events that meet a condition.
+func readEvents(tx *sqlx.Tx, needed []*billing.MeterReading, condition string) error {
 	if len(needed) == 0 {
 		return nil
 	}
@@ -117,13 +134,13 @@ func fillReadings(tx *sqlx.Tx, needed []*billing.MeterReading) error {
 	for i, reading := range needed {
 		rows[i] = &readingRow{i, *reading}
 	}
-	const eventsOfWindow = `
+	eventsOfWindow := `
 		FROM usage_events
 		WHERE subscription_id = batch.account_id
 			AND meter = batch.meter
 			AND at >= batch.begins_at
 			AND at < batch.ends_at
-			AND voided_at IS NULL`
+			AND ` + condition
 	batch, args := readingColumns.Batch(rows)
 	return table.StreamRows(tx, func(row *readingRow) error {
 		needed[row.Place].Reading = row.Reading

@@ -57,10 +57,9 @@ func (a *Account) voidUsage(event *UsageEvent, now time.Time) error {
 // are missing, since those would be credited too. During the halt the void may itself be one that was lost.
 func (a *Account) endAdoption(w *UsageWindow) error {
 	reading, _ := a.reading(w)
-	price := a.Catalog.Prices[w.PriceID]
 	switch {
 	case a.pass.Halted():
-	case price != nil && w.hasCaughtUp(reading, price.Aggregate):
+	case a.hasCaughtUp(w):
 		w.Adopted = false
 	default:
 		const text = "%s was billed %s for %s before a restore, and now has %s: " +

@@ -42,7 +42,7 @@ func (a *Account) priceUsage(until calendar.Date) (charges []UsageCharge) {
 		if w.End > until || !isKnown || price == nil {
 			continue
 		}
-		if w.Adopted && w.hasCaughtUp(reading, price.Aggregate) {
+		if w.Adopted && a.hasCaughtUp(&w) {
 			w.Adopted = false
 		} else if w.Adopted {
 			reading = w.Reading

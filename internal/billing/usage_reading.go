@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"slices"
 	"time"
 
 	"biller/internal/calendar"
@@ -31,6 +32,8 @@ type MeterReading struct {
 	Aggregate pricing.Aggregate `db:"aggregate"`
 	From      time.Time         `db:"begins_at"`
 	To        time.Time         `db:"ends_at"`
+	// VoidedSince, unless it is zero, has the events count too that were voided from then on.
+	VoidedSince time.Time `db:"voided_since"`
 	Reading
 }
 
@@ -52,6 +55,11 @@ func (a *Account) NeededReadings(running bool) []*MeterReading {
 		if price != nil && (running || a.due(w.EndsAt) || a.Status == pricing.Canceled) {
 			r := &MeterReading{AccountID: a.ID, Meter: w.Meter, Aggregate: price.Aggregate, From: w.BeginsAt, To: w.EndsAt}
 			a.pass.readings = append(a.pass.readings, r)
+			if w.Adopted {
+				withVoided := *r
+				withVoided.VoidedSince = a.lastBilledAt(&w)
+				a.pass.readings = append(a.pass.readings, &withVoided)
+			}
 		}
 	}
 	return a.pass.readings
@@ -75,12 +83,16 @@ func (a *Account) reading(w *UsageWindow) (reading Reading, isKnown bool) {
 	readAt := a.pass.readAt
 	for _, r := range a.pass.readings {
 		bothRun := r.To.After(readAt) && w.EndsAt.After(readAt)
-		if r.Meter == w.Meter && r.From.Equal(w.BeginsAt) && (r.To.Equal(w.EndsAt) || bothRun) {
+		if r.isFrom(w) && r.VoidedSince.IsZero() && (r.To.Equal(w.EndsAt) || bothRun) {
 			return r.Reading, true
 		}
 	}
 	isToCome := !readAt.IsZero() && w.BeginsAt.After(readAt)
 	return Reading{Quantity: "0"}, isToCome
+}
+
+func (r *MeterReading) isFrom(w *UsageWindow) bool {
+	return r.Meter == w.Meter && r.From.Equal(w.BeginsAt)
 }
 
 // Unsettle has the windows read again that a span of time touches, since their events have changed.
@@ -93,8 +105,24 @@ func (a *Account) Unsettle(events calendar.Span) {
 	}
 }
 
-// hasCaughtUp reports whether an adopted window again holds as much as was billed for it.
-func (w *UsageWindow) hasCaughtUp(now Reading, aggregate pricing.Aggregate) bool {
+// lastBilledAt is when a window's latest lines were made. For one that has none, it is when the window began.
+func (a *Account) lastBilledAt(w *UsageWindow) time.Time {
+	at := w.BeginsAt
+	for _, l := range a.usageLines(w.PriceID, w.Start) {
+		at = later(at, l.CreatedAt)
+	}
+	return at
+}
+
+// hasCaughtUp reports whether an adopted window again has all that was billed for it. An event that has been voided
+// since is not missing. If it did not count, the window would wait for ever, and the void would never be credited.
+func (a *Account) hasCaughtUp(w *UsageWindow) bool {
+	return slices.ContainsFunc(a.pass.readings, func(r *MeterReading) bool {
+		return r.isFrom(w) && w.isCoveredBy(r.Reading, r.Aggregate)
+	})
+}
+
+func (w *UsageWindow) isCoveredBy(now Reading, aggregate pricing.Aggregate) bool {
 	if aggregate == pricing.LastOf {
 		return now.Events > w.Events || now == w.Reading
 	}

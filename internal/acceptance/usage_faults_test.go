@@ -1,0 +1,33 @@
+package acceptance
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestVoidThatIsEnteredInTheHaltIsCredited(t *testing.T) {
+	t.Parallel()
+	const void = "biller usage void a --event e1"
+	const resend = "use e2 6 2027-03-30"
+	for name, c := range map[string]struct {
+		script []string
+		may    string
+	}{
+		"before reconcile":           {[]string{resend, void, "biller reconcile", "biller resume"}, "2027-05-01 1600"},
+		"after reconcile":            {[]string{"biller reconcile", resend, void, "biller resume"}, "2027-05-01 1600"},
+		"before the lost events":     {[]string{"biller reconcile", void, "biller resume", resend}, "2027-05-01 1600"},
+		"but not while any are lost": {[]string{"biller reconcile", void, "biller resume"}, "2027-05-01 2000"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := pricedWorld(t)
+			w.Subscribe("a", "amount=20", "items=calls")
+			playPriced(w, march[:3]...)
+			backup := w.Backup()
+			playPriced(w, resend, "2027-04-01", "at 2027-04-05", void)
+			w.Restore(backup)
+			playPriced(w, slices.Concat([]string{"biller halt"}, c.script, []string{"2027-04-05", "2027-05-01"})...)
+			wantPaid(w, "2027-03-01 2000", "2027-04-01 3000", c.may)
+		})
+	}
+}
