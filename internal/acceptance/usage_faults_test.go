@@ -31,3 +31,20 @@ func TestVoidThatIsEnteredInTheHaltIsCredited(t *testing.T) {
 		})
 	}
 }
+
+func TestLostCouponCoversTheUsageOfAnAdoptedPeriod(t *testing.T) {
+	t.Parallel()
+	for name, editsFirst := range map[string]bool{"before reconcile": true, "after reconcile": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := pricedWorld(t)
+			w.Subscribe("a", "amount=20", "items=calls")
+			play(w, "2027-03-01")
+			backup := w.Backup()
+			play(w, "at 2027-03-20", "change a --coupon half", "2027-04-02", "at 2027-04-05")
+			restoreByRunbook(w, backup, editsFirst, "change a --coupon half --at 2027-03-20")
+			playPriced(w, "use e1 8 2027-04-03", "2027-05-02")
+			wantPaid(w, "2027-03-01 2000", "2027-04-01 1000", "2027-05-01 1400")
+		})
+	}
+}

@@ -118,10 +118,20 @@ func (a *Account) tariffOfUsage(w *UsageWindow) (tariff *pricing.Tariff, periodP
 	if p := a.periodOn(w.PeriodStart); p != nil {
 		tariff.Coupon = p.Coupon
 	}
-	if inv := a.cycleInvoice(w.PeriodStart); inv != nil {
-		periodPrice = inv.price().Base
+	inv := a.cycleInvoice(w.PeriodStart)
+	if inv == nil {
+		return tariff, 0
 	}
-	return tariff, periodPrice
+	// A period that was adopted before the lost edits were entered again has the price and the coupon of older terms.
+	// The present ones stand in for those if they explain what was paid.
+	present := tariff
+	if inv.Reconstructed {
+		present = a.tariffOn(w.PeriodStart)
+	}
+	if cost := present.PriceOf(inv.Start, inv.End); cost.Net() == inv.price().Net() {
+		return present, cost.Base
+	}
+	return tariff, inv.price().Base
 }
 
 // usageLines returns the lines of the window that begins on a day at a price, as far as they count as billed.
