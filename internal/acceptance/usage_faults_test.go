@@ -48,3 +48,15 @@ func TestLostCouponCoversTheUsageOfAnAdoptedPeriod(t *testing.T) {
 		})
 	}
 }
+
+func TestUsageOfALostFreeInvoiceCanBeCredited(t *testing.T) {
+	t.Parallel()
+	w := pricedWorld(t)
+	w.Subscribe("a", "amount=20", "items=calls")
+	playPriced(w, afterMarch("adjust a --amount -30")...)
+	backup := w.Backup()
+	play(w, "2027-04-02", "2027-05-02")
+	restoreByRunbook(w, backup, false)
+	play(w, "biller usage void a --event e2", "2027-06-02")
+	wantPaid(w, "2027-03-01 2000", "2027-05-01 2000", "2027-06-01 1400")
+}

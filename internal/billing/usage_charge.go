@@ -148,7 +148,10 @@ func (l *Line) isUsageOf(priceID string, start calendar.Date) bool {
 func (a *Account) excessCredit(w *UsageWindow, credit money.Minor) money.Minor {
 	lines := a.usageLines(w.PriceID, w.Start)
 	paidBack := a.paidBackOf(lines)
-	if pricedOf(lines) >= w.Priced && paidBack == 0 {
+	// Lines are also missing where a restore lost an invoice that had nothing to charge, which forgave nothing.
+	isGivenUp := func(l *Line) bool { return l.isUsageOf(w.PriceID, w.Start) && !l.stands() }
+	wasForgiven := pricedOf(lines) < w.Priced && slices.ContainsFunc(a.Lines, isGivenUp)
+	if !wasForgiven && paidBack == 0 {
 		return 0
 	}
 	return credit - max(0, sumOf(lines)-paidBack)
