@@ -50,13 +50,6 @@ func allBroken(rules ...rule) (problems []*FieldError) {
 	return problems
 }
 
-func firstOf(problems []*FieldError) error {
-	if len(problems) == 0 {
-		return nil
-	}
-	return problems[0]
-}
-
 const (
 	mustBeName     = "must be 1 to 150 characters, with no control character and no space at either end"
 	mustBeCurrency = "must be the ISO 4217 code of a currency that Stripe takes"
