@@ -3,7 +3,7 @@
 -- and is a member of the ledger's owner. Then grant each to your own login roles:
 --
 --   biller_worker   every command but migrate
---   biller_app      an application that writes subscriptions and usage, and reads what became of them
+--   biller_app      an application that writes subscriptions, customers and usage, and reads what became of them
 --   biller_finance  status, report, events and SQL; it can change nothing
 DO $$
 DECLARE
@@ -46,10 +46,10 @@ BEGIN
 
   EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %s TO biller_worker', home);
   EXECUTE format('GRANT SELECT ON ALL TABLES IN SCHEMA %s TO biller_finance', home);
-  GRANT SELECT, INSERT, UPDATE ON subscriptions TO biller_app;
+  GRANT SELECT, INSERT, UPDATE ON subscriptions, customers TO biller_app;
   GRANT SELECT, INSERT ON usage TO biller_app;
   GRANT EXECUTE ON FUNCTION record_usage TO biller_worker, biller_app;
-  GRANT SELECT ON prices, coupons, periods, invoices, lines, events TO biller_app;
+  GRANT SELECT ON prices, coupons, periods, invoices, lines, credit_notes, events TO biller_app;
   -- What `biller events` reads beside the events.
   GRANT SELECT (id, author, reason) ON runs TO biller_app;
   GRANT SELECT (only_row) ON ledger TO biller_app;

@@ -205,6 +205,9 @@ type operation struct {
 
 // prepare is newOperation for a command that may repeat an unfinished one.
 func (j *Job) prepare(ctx context.Context, op Operation) (o *operation, err error) {
+	if named, ok := op.Edit.(billing.SelfNamed); ok && op.RequestID == "" {
+		op.RequestID = named.RequestID()
+	}
 	o = j.newOperation(op)
 	o.fingerprint, err = billing.Fingerprint(op.Edit, op.Accounts)
 	if err != nil {

@@ -9,12 +9,12 @@ import (
 	"biller/ledger"
 )
 
-// Resume ends a halt, and returns it.
+// Resume ends a halt, and returns it. restored says that the ledger may have lost rows that left no trace at Stripe.
 //
 // Only a reconciliation learns of the disputes, refunds and returned debits that a restore has lost. So a ledger that
 // has moved or lost rows is reconciled first, unless it has been. If that finds lost payments of which the operator
 // has not been told, billing stays halted.
-func (j *Job) Resume(ctx context.Context) (ended ledger.Halt, err error) {
+func (j *Job) Resume(ctx context.Context, restored bool) (ended ledger.Halt, err error) {
 	unreconciled := j.Ledger.RequireReconciled(ctx)
 	if OutcomeOf(unreconciled) == ledger.Refused && j.Stripe.Key != "" {
 		unreconciled = j.reconcileToResume(ctx)
@@ -22,7 +22,7 @@ func (j *Job) Resume(ctx context.Context) (ended ledger.Halt, err error) {
 	if unreconciled != nil {
 		return ended, unreconciled
 	}
-	return j.Ledger.Resume(ctx)
+	return j.Ledger.Resume(ctx, restored)
 }
 
 func (j *Job) reconcileToResume(ctx context.Context) error {

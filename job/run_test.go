@@ -39,7 +39,7 @@ func TestRunawayStopsAtTheRunCapAndHaltsBilling(t *testing.T) {
 	if _, err := j.Run(t.Context(), job.Scope{}); !errors.As(err, &halted) || halted.Cause != ledger.ByRunCap {
 		t.Fatalf("the next run ended with %v", err)
 	}
-	_, err = j.Ledger.Resume(t.Context())
+	_, err = j.Ledger.Resume(t.Context(), false)
 	w.Must(err)
 	_, err = j.Run(t.Context(), job.Scope{})
 	w.Must(err)

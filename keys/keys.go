@@ -38,6 +38,11 @@ func (k Key) Confirm(intent string, n int) Key { return k.request("confirm", int
 // Cancel is the key of the nth request to cancel one of the invoice's intents.
 func (k Key) Cancel(intent string, n int) Key { return k.request("cancel", intent, n) }
 
+// Refund is the key of the nth request for a refund of one of the invoice's intents, under the caller's request ID.
+func (k Key) Refund(intent, requestID string, n int) Key {
+	return derive("biller/refund/v1", string(k), intent, requestID, strconv.Itoa(n))
+}
+
 // request includes the intent because a restored ledger counts from an earlier n again, and must
 // not use for one intent a key that Stripe still holds for another.
 func (k Key) request(verb, intent string, n int) Key {

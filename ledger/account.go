@@ -22,19 +22,21 @@ type Account struct {
 // storedAccount is the account as the database has it. For each child row it keeps the part that can change, at the
 // same index as the row has in the account's own list.
 type storedAccount struct {
-	terms      pricing.Terms
-	row        accountRow
-	history    int
-	hasRequest bool
-	holds      billing.Holds
-	periods    []billing.Period
-	invoices   []billing.Progress
-	lines      []lineState
-	scheduled  []time.Time
-	unlinked   []unlinkedState
-	windows    []billing.BilledUsage
-	lateUsage  []*lateUsage
-	catalog    *storedCatalog
+	terms       pricing.Terms
+	row         accountRow
+	history     int
+	hasRequest  bool
+	holds       billing.Holds
+	periods     []billing.Period
+	invoices    []billing.Progress
+	lines       []lineState
+	scheduled   []time.Time
+	unlinked    []unlinkedState
+	windows     []billing.BilledUsage
+	creditNotes int
+	refunds     []billing.RefundProgress
+	lateUsage   []*lateUsage
+	catalog     *storedCatalog
 }
 
 type lineState struct{ waits, unclaimed bool }
@@ -49,6 +51,7 @@ func stateOfInvoice(inv *billing.Invoice) billing.Progress     { return inv.Prog
 func stateOfLine(l *billing.Line) lineState                    { return lineState{l.Waits(), l.Unclaimed} }
 func stateOfChange(s *billing.ScheduledChange) time.Time       { return s.EndedAt }
 func stateOfWindow(w *billing.UsageWindow) billing.BilledUsage { return w.BilledUsage }
+func stateOfRefund(r *billing.Refund) billing.RefundProgress   { return r.RefundProgress }
 func stateOfUnlinked(u *billing.UnlinkedIntent) unlinkedState {
 	return unlinkedState{u.Resolution, u.Cancels}
 }
@@ -67,6 +70,12 @@ func (a *Account) remember(row accountRow) {
 	s.scheduled = statesOf(s.scheduled, a.Scheduled, stateOfChange)
 	s.unlinked = statesOf(s.unlinked, a.Unlinked, stateOfUnlinked)
 	s.windows = statesOf(s.windows, a.Windows, stateOfWindow)
+	s.creditNotes = len(a.CreditNotes)
+	s.refunds = statesOf(s.refunds, a.Refunds, stateOfRefund)
+	for _, inv := range a.Invoices {
+		inv.KeepsNumber = false
+	}
+	a.Transfers = nil
 	a.BilledPrices = nil
 	a.BilledCoupons = nil
 	a.VoidedUsage = nil

@@ -76,8 +76,8 @@ var invariants = []struct{ rule, query string }{
 		) l ON (l.account_id, l.invoice_name, l.invoice_revision) = (i.account_id, i.name, i.revision)
 		WHERE i.due_on >= $1
 			AND (
-				total_minor <> coalesce(l.total, 0)
-				OR amount_minor <> total_minor + balance_minor
+				total_minor <> coalesce(l.total, 0) + CASE WHEN tax_on_top THEN tax_minor ELSE 0 END
+				OR amount_minor <> total_minor + balance_minor - settled_minor
 				OR amount_minor < 0
 			)`},
 	{"balance_is_its_entries", `
@@ -139,6 +139,16 @@ var invariants = []struct{ rule, query string }{
 			GROUP BY 1, 2
 		) i USING (day, currency)
 		WHERE coalesce(t.reserved_minor, 0) <> coalesce(i.total, 0)`},
+	{"credit_notes_stay_within_their_invoice", `
+		SELECT i.account_id, format('%s of the invoice %s is credited, whose total is %s', n.total, i.name, i.total_minor)
+		FROM (
+			SELECT account_id, invoice_name, invoice_revision, sum(total_minor) AS total, sum(tax_minor) AS tax
+			FROM credit_notes
+			GROUP BY 1, 2, 3
+			HAVING max(issued_at) >= $1::date
+		) n
+		JOIN invoices i ON (i.account_id, i.name, i.revision) = (n.account_id, n.invoice_name, n.invoice_revision)
+		WHERE abs(n.total) > abs(i.total_minor) OR n.total = i.total_minor AND n.tax <> i.tax_minor`},
 	{"windows_never_overlap", `
 		SELECT account_id, format('the window of %s from %s begins before the last has ended', meter, window_start)
 		FROM (
@@ -194,6 +204,7 @@ var invariants = []struct{ rule, query string }{
 			AND a.due_at IS NULL
 			AND a.next_poll_at IS NULL
 			AND i.state NOT IN ('unpaid', 'returned')
+			AND NOT i.overdue
 			AND NOT (
 				i.kind = 'cycle'
 				AND EXISTS (

@@ -89,7 +89,7 @@ func reservationChanges(accounts []*Account) map[capKey]money.Minor {
 		for i, inv := range a.Invoices {
 			was := a.reservedOn(i)
 			if was != inv.ReservedOn && was != 0 {
-				changes[capKey{was, inv.Currency}] -= inv.Amount
+				changes[capKey{was, inv.Currency}] -= a.stored.invoices[i].Amount
 			}
 			if was != inv.ReservedOn && inv.ReservedOn != 0 {
 				changes[reservationOf(&inv.Collection)] += inv.Amount

@@ -157,6 +157,9 @@ func (w *Work) load(tx *sqlx.Tx, ids []string) ([]*Account, error) {
 		}
 		if isMissing {
 			accounts = slices.Insert(accounts, i, &Account{Account: billing.NewCustomerAccount(id)})
+			if err := loadTaxes(tx, accounts[i:i+1], ""); err != nil {
+				return nil, err
+			}
 		}
 		a := accounts[i]
 		a.Unfinished = unfinished[id]
@@ -221,7 +224,7 @@ func (l *Ledger) Held(ctx context.Context, reason billing.HoldReason) (ids []str
 }
 
 // booksTables are those whose constraints only a fault in biller can break.
-var booksTables = []string{"service_periods", "invoices", "lines", "usage_windows"}
+var booksTables = []string{"service_periods", "invoices", "lines", "usage_windows", "credit_notes", "refunds"}
 
 // refuseIfInvalid turns a violated CHECK constraint on the user's input into a refusal with the schema's message.
 func refuseIfInvalid(err error) error {

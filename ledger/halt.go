@@ -147,14 +147,23 @@ func (l *Ledger) RequireReconciled(ctx context.Context) error {
 
 // Resume ends a halt, and returns it. The ledger lives in this database from now on, and the declines that
 // came before no longer count towards a storm.
-func (l *Ledger) Resume(ctx context.Context) (ended Halt, err error) {
-	err = l.write(ctx, func(tx *sqlx.Tx) error {
-		if _, err := tx.Exec(`SELECT FROM ledger FOR UPDATE`); err != nil {
+//
+// It numbers the documents that were issued meanwhile. A ledger that has moved or lost rows, or that the caller knows
+// to be restored, first begins a new series.
+func (l *Ledger) Resume(ctx context.Context, restored bool) (ended Halt, err error) {
+	err = l.writeIdempotent(ctx, func(tx *sqlx.Tx) error {
+		if _, err := tx.Exec(`SELECT pg_advisory_xact_lock(` + numberingLock + `); SELECT FROM ledger FOR UPDATE`); err != nil {
 			return err
 		}
 		state, err := ReadState(tx)
 		ended = state.Halt
+		if err == nil && (restored || state.Moved || ended.Cause == ByLostRows) {
+			err = beginSeries(tx)
+		}
 		if err != nil || !ended.Halted() {
+			return err
+		}
+		if err := numberWaiting(tx); err != nil {
 			return err
 		}
 		_, err = tx.Exec(`

@@ -23,6 +23,9 @@ var selectAccounts = `SELECT ` + table.Terms.SelectFrom("s", map[string]string{
 	"status":           "coalesce(s.status, 'active')",
 	"interval_count":   "coalesce(s.interval_count, 1)",
 	"quantity":         "coalesce(s.quantity, 1)",
+	"tax_included":     "coalesce(s.tax_included, true)",
+	"collection":       "coalesce(s.collection, 'automatic')",
+	"net_days":         "coalesce(s.net_days, 30)",
 	"amount":           "coalesce(" + table.TermsExprs["amount"] + ", 0)",
 	"discount_percent": table.TermsExprs["discount_percent"],
 }) + `, ` + accountColumns.SelectFrom("a", map[string]string{
@@ -97,6 +100,7 @@ func loadAccounts(tx *sqlx.Tx, r reach, clause string, args ...any) ([]*Account,
 	for _, load := range []func() error{
 		l.loadUnlinked, l.loadHolds, l.loadLateUsage, l.loadNamedEvents, l.findDepth,
 		l.loadTerms, l.loadScheduled, l.loadPeriods, l.loadInvoices, l.loadLines, l.loadWindows, l.loadCatalog,
+		l.loadCreditNotes, l.loadRefunds,
 	} {
 		if err := load(); err != nil {
 			return nil, err
@@ -107,7 +111,7 @@ func loadAccounts(tx *sqlx.Tx, r reach, clause string, args ...any) ([]*Account,
 		a.remember(a.stored.row)
 		a.unsettleLate()
 	}
-	return l.accounts, nil
+	return l.accounts, loadTaxes(tx, l.accounts, r.Customer)
 }
 
 // loader fills a batch of accounts, with one query a table at most.

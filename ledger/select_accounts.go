@@ -48,6 +48,7 @@ func (r *Run) Doubtful(ctx context.Context, scannedFrom time.Time, after string,
 			WHERE closed_at IS NULL
 				AND account_id > $1
 				AND creates = 0
+				AND pay_by IS NULL
 				AND period_start < $2
 				AND (SELECT NOT searched FROM accounts WHERE id = i.account_id)
 			ORDER BY 1

@@ -24,6 +24,9 @@ type changes struct {
 	lines          difference[billing.Line]
 	scheduled      difference[billing.ScheduledChange]
 	unlinked       difference[billing.UnlinkedIntent]
+	creditNotes    []*billing.CreditNote
+	refunds        difference[billing.Refund]
+	transfers      []*billing.Transfer
 	usage          usageChanges
 	firstBilled    firstBilled
 	holdsReplaced  []string // the accounts whose holds are replaced
@@ -73,6 +76,9 @@ func (c *changes) add(a *Account) {
 	compareRows(&c.lines, a.Lines, a.stored.lines, stateOfLine)
 	compareRows(&c.scheduled, a.Scheduled, a.stored.scheduled, stateOfChange)
 	compareRows(&c.unlinked, a.Unlinked, a.stored.unlinked, stateOfUnlinked)
+	compareRows(&c.refunds, a.Refunds, a.stored.refunds, stateOfRefund)
+	c.creditNotes = append(c.creditNotes, a.CreditNotes[a.stored.creditNotes:]...)
+	c.transfers = appendEach(c.transfers, a.Transfers)
 	c.usage.add(a)
 	c.firstBilled.add(a)
 	if !slices.Equal(a.Holds, a.stored.holds) {
@@ -102,7 +108,7 @@ func appendEach[T any](pointers []*T, items []T) []*T {
 var (
 	invoiceKey      = []string{"account_id", "name", "revision"}
 	progressColumns = table.Invoices.Only(slices.Concat(invoiceKey, table.ColumnsOf[billing.Progress]().Names())...).
-			Except("amount_minor", "currency")
+			Except("currency")
 	lineStateColumns = table.Lines.Only(
 		"account_id", "number", "invoice_name", "invoice_revision", "voided_at", "unclaimed")
 )
@@ -161,6 +167,11 @@ var (
 		WHERE (lines.account_id, lines.number) = (batch.account_id, batch.number)`
 	updateScheduled = `UPDATE scheduled_changes c SET ended_at = batch.ended_at
 		FROM %s WHERE (c.account_id, c.id) = (batch.account_id, batch.id)`
+	updateRefunds = `
+		UPDATE refunds r
+		SET ` + table.ColumnsOf[billing.RefundProgress]().Assignments() + `
+		FROM %s
+		WHERE (r.account_id, r.request) = (batch.account_id, batch.request)`
 	updateTerms = `
 		UPDATE subscriptions
 		SET ` + table.Terms.Assignments("id", "amount", "discount_percent") + `,
@@ -184,6 +195,7 @@ func (c *changes) write(tx *sqlx.Tx) error {
 		func() error { return accountColumns.Update(tx, updateAccounts, c.changedRows) },
 		func() error { return table.Periods.Update(tx, updatePeriods, c.periods.changed) },
 		func() error { return table.Periods.Insert(tx, "service_periods", "", c.periods.added) },
+		func() error { return c.number(tx) },
 		func() error { return progressColumns.Update(tx, updateInvoices, c.invoices.changed) },
 		func() error { return table.Invoices.Insert(tx, "invoices", "", c.invoices.added) },
 		func() error { return lineStateColumns.Update(tx, updateLines, c.lines.changed) },
@@ -196,6 +208,10 @@ func (c *changes) write(tx *sqlx.Tx) error {
 			intents := slices.Concat(c.unlinked.added, c.unlinked.changed)
 			return table.UnlinkedIntents.Insert(tx, "unlinked_intents", keepResolution, intents)
 		},
+		func() error { return table.CreditNotes.Insert(tx, "credit_notes", "", c.creditNotes) },
+		func() error { return table.Refunds.Update(tx, updateRefunds, c.refunds.changed) },
+		func() error { return table.Refunds.Insert(tx, "refunds", "", c.refunds.added) },
+		func() error { return table.Transfers.Insert(tx, "transfers", "", c.transfers) },
 		func() error { return c.usage.write(tx) },
 		func() error { return c.firstBilled.write(tx) },
 		func() error { return c.replaceHolds(tx) },

@@ -42,7 +42,10 @@ ALTER TABLE subscriptions
   ADD mandate stripe_id,
   ADD items   text COLLATE "C" CONSTRAINT items_are_a_list_such_as_seats_5 CHECK (
     items ~ '^[\w.-]+(:[0-9]{1,9})?( [\w.-]+(:[0-9]{1,9})?){0,19}$'), -- as in 'seats:5 api-calls'
-  ADD coupon  text COLLATE "C";
+  ADD coupon  text COLLATE "C",
+  ADD tax_included boolean NOT NULL DEFAULT true,
+  ADD collection text NOT NULL DEFAULT 'automatic' CONSTRAINT collection_is_known CHECK (collection IN ('automatic', 'transfer')),
+  ADD net_days integer NOT NULL DEFAULT 30 CONSTRAINT net_days_is_from_0_to_365 CHECK (net_days BETWEEN 0 AND 365);
 
 ALTER TABLE accounts RENAME troubled TO last_attempt_failed;
 ALTER TABLE accounts RENAME look_at TO next_poll_at;
@@ -57,6 +60,7 @@ ALTER TABLE accounts
   ADD accepted_days  integer NOT NULL DEFAULT 0,
   ADD met            boolean NOT NULL DEFAULT false,
   ADD adjusted       boolean NOT NULL DEFAULT false,
+  ADD has_credit_notes boolean NOT NULL DEFAULT false,
   ADD terms_edited   boolean NOT NULL DEFAULT false,
   ADD terms_dated_on date,
   ADD scheduled_on   date,
@@ -80,7 +84,8 @@ CREATE INDEX accounts_with_balance ON accounts (id) WHERE balance_minor <> 0;
 CREATE TABLE holds (
   account_id text COLLATE "C" NOT NULL,
   reason     text NOT NULL CONSTRAINT hold_reason_is_known
-               CHECK (reason IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected', 'intent', 'adopted', 'cut_over', 'operator')),
+               CHECK (reason IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected', 'exchange_rate',
+                                 'intent', 'adopted', 'cut_over', 'operator')),
   detail     text NOT NULL,
   intent_id  text COLLATE "C",
   invoice_id text,
@@ -129,7 +134,8 @@ CREATE TABLE balance_entries (
   at           timestamptz NOT NULL,
   amount_minor bigint NOT NULL CONSTRAINT balance_entry_is_not_zero CHECK (amount_minor <> 0),
   currency     text NOT NULL,
-  cause        text NOT NULL CONSTRAINT balance_cause_is_known CHECK (cause IN ('applied', 'carried', 'written_off', 'lost')),
+  cause        text NOT NULL CONSTRAINT balance_cause_is_known
+                 CHECK (cause IN ('applied', 'carried', 'written_off', 'lost', 'credit_note', 'transfer', 'paid_out')),
   invoice_id   text,
   description  text,
   PRIMARY KEY (account_id, id)
@@ -161,6 +167,9 @@ CREATE TABLE invoices (
   total_minor        bigint NOT NULL,
   balance_minor      bigint NOT NULL,
   amount_minor       bigint NOT NULL,
+  tax_minor          bigint NOT NULL DEFAULT 0,
+  settled_minor      bigint NOT NULL DEFAULT 0,
+  to_settle_minor    bigint,
   new_base_minor     bigint,
   new_discount_minor bigint,
   issued_at          timestamptz NOT NULL,
@@ -175,6 +184,9 @@ CREATE TABLE invoices (
   period_end         date,
   new_end            date,
   reserved_on        date,
+  issued_on          date,
+  pay_by             date,
+  seller_version     integer,
   revision           integer NOT NULL,
   -- Zero for the revision in force, so that the primary key allows only one.
   superseded_as      integer NOT NULL GENERATED ALWAYS AS (CASE WHEN superseded THEN revision ELSE 0 END) STORED,
@@ -187,6 +199,8 @@ CREATE TABLE invoices (
   creating           boolean NOT NULL,
   superseded         boolean NOT NULL,
   reconstructed      boolean NOT NULL,
+  tax_on_top         boolean NOT NULL DEFAULT false,
+  overdue            boolean NOT NULL DEFAULT false,
   account_id         text COLLATE "C" NOT NULL,
   name               text COLLATE "C" NOT NULL,
   kind               text NOT NULL,
@@ -206,9 +220,17 @@ CREATE TABLE invoices (
   decline_code       text,
   closing            text,
   note               text,
+  number             text COLLATE "C",
+  buyer              text,
+  tax_treatment      text,
+  tax_country        text,
+  tax_region         text,
+  tax_name           text,
+  tax_percent        numeric,
+  exchange_rate      numeric,
   CONSTRAINT invoice_is_named_by_its_kind CHECK (CASE WHEN kind = 'cycle' THEN period_start < period_end IS TRUE
     ELSE kind IN ('usage', 'final', 'change', 'one_off') AND named_by IS NOT NULL END),
-  CONSTRAINT amount_adds_up CHECK (amount_minor = total_minor + balance_minor AND amount_minor >= 0),
+  CONSTRAINT amount_adds_up CHECK (amount_minor = total_minor + balance_minor - settled_minor AND amount_minor >= 0),
   CONSTRAINT state_is_known_and_dated CHECK (CASE WHEN closed_at IS NULL
     THEN state IN ('open', 'unknown', 'pending', 'dunning', 'unpaid', 'returned') AND NOT superseded
     ELSE state IN ('paid', 'paid_elsewhere', 'waived', 'voided', 'carried', 'skipped') END),
@@ -216,6 +238,7 @@ CREATE TABLE invoices (
   CONSTRAINT money_moves_on_an_intent CHECK (intent_id IS NOT NULL OR (charge_id IS NULL AND state NOT IN ('unknown', 'pending'))),
   CONSTRAINT closed_invoice_has_no_live_intent CHECK (closed_at IS NULL OR intent_id IS NULL OR charge_id IS NOT NULL AND NOT superseded),
   CONSTRAINT one_intent_at_a_time CHECK (NOT creating OR intent_id IS NULL),
+  CONSTRAINT transfer_has_no_intent CHECK (pay_by IS NULL OR intent_id IS NULL AND NOT creating),
   CONSTRAINT confirm_is_frozen_and_reserved CHECK (state <> 'unknown' OR (confirms > 0 AND payment_method IS NOT NULL AND reserved_on IS NOT NULL)),
   CONSTRAINT dunning_follows_a_decline CHECK (state NOT IN ('dunning', 'unpaid') OR first_declined_at IS NOT NULL)
 );
@@ -570,11 +593,13 @@ CREATE TRIGGER periods_are_kept BEFORE DELETE OR TRUNCATE ON service_periods
 
 CREATE TRIGGER invoice_stays_as_issued
   BEFORE UPDATE OF account_id, name, revision, kind, named_by, title, period_start, period_end, due_on,
-                   total_minor, balance_minor, amount_minor, currency, marks, issued_at ON invoices
+                   total_minor, balance_minor, tax_minor, currency, marks, issued_at, issued_on, pay_by, seller_version, buyer,
+                   tax_treatment, tax_country, tax_region, tax_name, tax_percent, tax_on_top, exchange_rate ON invoices
   FOR EACH STATEMENT EXECUTE FUNCTION refuse('an invoice that has been issued changes only by a revision');
 CREATE TRIGGER payment_is_final AFTER UPDATE ON invoices FOR EACH ROW
   WHEN (OLD.state = 'paid' AND OLD.charge_id IS NOT NULL
-        AND (NEW.state NOT IN ('paid', 'returned') OR (NEW.intent_id, NEW.charge_id) IS DISTINCT FROM (OLD.intent_id, OLD.charge_id)))
+        AND (NEW.state NOT IN ('paid', 'returned')
+             OR (NEW.intent_id, NEW.charge_id, NEW.amount_minor) IS DISTINCT FROM (OLD.intent_id, OLD.charge_id, OLD.amount_minor)))
   EXECUTE FUNCTION refuse('a paid invoice changes only when the bank returns the payment');
 CREATE TRIGGER invoices_are_kept BEFORE DELETE OR TRUNCATE ON invoices
   FOR EACH STATEMENT EXECUTE FUNCTION refuse('invoices are never removed');
@@ -698,7 +723,9 @@ BEGIN
       change_of('discount_percent', o.discount_percent, n.discount_percent) || change_of('discount_until', o.discount_until, n.discount_until) ||
       change_of('cancel_at', o.cancel_at, n.cancel_at) || change_of('status', o.status, n.status) ||
       change_of('plan', o.plan, n.plan) || change_of('mandate', o.mandate, n.mandate) ||
-      change_of('items', o.items, n.items) || change_of('coupon', o.coupon, n.coupon)
+      change_of('items', o.items, n.items) || change_of('coupon', o.coupon, n.coupon) ||
+      change_of('tax_included', o.tax_included, n.tax_included) || change_of('collection', o.collection, n.collection) ||
+      change_of('net_days', o.net_days, n.net_days)
     FROM $sql$ || edits
   USING biller_now(), biller_author(), nullif(current_setting('biller.reason', true), '');
   IF edit_is_billers_own() THEN
@@ -715,7 +742,7 @@ BEGIN
   EXECUTE $sql$
     WITH lifted AS (
       DELETE FROM holds h USING $sql$ || edits || $sql$
-       WHERE h.account_id = n.id AND h.reason IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected')
+       WHERE h.account_id = n.id AND h.reason IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected', 'exchange_rate')
       RETURNING n.id, n.customer, h.reason)
     INSERT INTO events (type, at, subscription_id, customer, code, detail, author)
     SELECT 'subscription.released', $1, id, customer, reason, 'its terms were edited', $2 FROM lifted $sql$
@@ -728,7 +755,7 @@ BEGIN
       hold = CASE WHEN a.hold IN ('intent', 'adopted', 'cut_over', 'operator') THEN a.hold END,
       usage_from = CASE WHEN a.usage_from IS NOT NULL OR n.items IS NOT NULL THEN least(a.usage_from, $1::date - 1) END,
       last_base_minor = CASE WHEN n.currency = o.currency THEN a.last_base_minor ELSE 0 END,
-      due_at = CASE WHEN a.hold IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected')
+      due_at = CASE WHEN a.hold IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected', 'exchange_rate')
                       OR (o.customer, o.payment_method, o.mandate, o.start, o.trial_end, o.next_billing_date, o.timezone, o.cancel_at, o.status, o.items) IS DISTINCT FROM
                          (n.customer, n.payment_method, n.mandate, n.start, n.trial_end, n.next_billing_date, n.timezone, n.cancel_at, n.status, n.items)
                     THEN 'epoch' ELSE a.due_at END,

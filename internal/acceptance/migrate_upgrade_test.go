@@ -12,7 +12,7 @@ import (
 // wantMigrateToBeRepeatable takes a world whose `migrate` was killed.
 func wantMigrateToBeRepeatable(t *testing.T, w *billertest.World) {
 	t.Helper()
-	w.OK("migrate").Says("version 3")
+	w.OK("migrate").Says("version 4")
 	wantGivenUp(t, readEvents(w, "--type", "subscription.left_unbilled"))
 	wantChargesOfTheRelease(w)
 	wantFrozenRequestsUnchanged(w)

@@ -200,7 +200,7 @@ func TestMigrateListsWhatTheReleaseHadGivenUp(t *testing.T) {
 	t.Parallel()
 	w := billertest.Pinned(t)
 	backup := w.Backup()
-	w.OK("migrate").Says("version 3", "stay unbilled", "ended_with_charge", "$25.00", "resumed_mid_cycle", "$27.99")
+	w.OK("migrate").Says("version 4", "stay unbilled", "ended_with_charge", "$25.00", "resumed_mid_cycle", "$27.99")
 	w.OK("migrate").Says("up to date")
 	wantGivenUp(t, readEvents(w, "--type", "subscription.left_unbilled"))
 

@@ -32,6 +32,10 @@ type Account struct {
 	Unlinked  []*UnlinkedIntent
 	Windows   []*UsageWindow // those that are stored
 
+	CreditNotes []*CreditNote
+	Refunds     []*Refund
+
+	Taxes       Taxes
 	Catalog     pricing.Catalog // shared with other accounts, and never changed
 	Redemptions []Redemption    // of the coupons that are for a number of periods
 
@@ -48,6 +52,7 @@ type Account struct {
 	Step           Step // what is to be done next
 	Events         []Event
 	BalanceEntries []BalanceEntry
+	Transfers      []Transfer
 	BilledPrices   []*pricing.Price
 	BilledCoupons  []*pricing.Coupon
 	VoidedUsage    []string // events
@@ -87,11 +92,12 @@ type Standing struct {
 	ForeignSeenAt time.Time `db:"foreign_seen_at"` // that system's payments up to then have been put before an operator
 
 	// These spare the ledger from looking in other tables for most accounts.
-	TermsEdited  bool          `db:"terms_edited"`
-	TermsDatedOn calendar.Date `db:"terms_dated_on"` // the latest day from which an edit holds
-	ScheduledOn  calendar.Date `db:"scheduled_on"`   // the day of the next scheduled change
-	UsageFrom    calendar.Date `db:"usage_from"`     // no window that ends before it is open; zero if it has no meter
-	Hold         HoldReason    `db:"hold"`           // the gravest
+	HasCreditNotes bool          `db:"has_credit_notes"` // or refunds
+	TermsEdited    bool          `db:"terms_edited"`
+	TermsDatedOn   calendar.Date `db:"terms_dated_on"` // the latest day from which an edit holds
+	ScheduledOn    calendar.Date `db:"scheduled_on"`   // the day of the next scheduled change
+	UsageFrom      calendar.Date `db:"usage_from"`     // no window that ends before it is open; zero if it has no meter
+	Hold           HoldReason    `db:"hold"`           // the gravest
 
 	Searched          bool      `db:"searched"` // the customer's older intents have been listed
 	DueAt             time.Time `db:"due_at"`   // when there is next something to open or send
@@ -151,6 +157,9 @@ func (a *Account) Clone() *Account {
 	c.Lines = cloneEach(a.Lines)
 	c.Unlinked = cloneEach(a.Unlinked)
 	c.Windows = cloneEach(a.Windows)
+	c.CreditNotes = cloneEach(a.CreditNotes)
+	c.Refunds = cloneEach(a.Refunds)
+	c.Transfers = nil
 	c.Redemptions = slices.Clip(a.Redemptions)
 	c.BilledPrices = nil
 	c.BilledCoupons = nil

@@ -138,7 +138,9 @@ func (ad *adoption) fillGap() {
 		switch {
 		case next.Kind != Invoiced:
 			next.End = min(next.End, start)
-		case next.End > start || next.price.Net()+sumOf(waiting)+ad.Balance >= ad.Currency.Minimum():
+		case next.End <= start && ad.CollectBy == pricing.ByTransfer:
+			// Its invoice left no trace at Stripe, and is issued again.
+		case next.End > start || ad.withTax(next.price.Net()+sumOf(waiting), next.Start)+ad.Balance >= ad.Currency.Minimum():
 			ad.differs(fmt.Sprintf("follows days from %s that have no payment", next.Start))
 			next = ad.unpriced(start, SkippedDays, "lost, with no payment at Stripe")
 			isExplained = false
@@ -164,15 +166,15 @@ func (ad *adoption) fillGap() {
 // conform returns the invoice if it says what the intent does, and otherwise a revision that does.
 func (ad *adoption) conform(inv *Invoice) *Invoice {
 	u := ad.unlinked
-	oldest := ad.oldestCycle((*Invoice).Collectable)
+	oldest := ad.oldestCycle((*Invoice).isCharged)
 	switch {
 	case inv.State.Closed():
 		ad.differs("is for an invoice that the ledger has as " + string(inv.State))
-	case inv.isCycle() && oldest.Start < inv.Start:
+	case inv.isCycle() && oldest != nil && oldest.Start < inv.Start:
 		ad.differs("follows a period that the ledger has as still owed")
 	}
 	marks := ad.intent.Metadata.Marks
-	if inv.isOwed() && inv.agreesWith(u) && (marks == "" || marks == inv.Marks) {
+	if inv.isOwed() && !inv.IsPaidByTransfer() && inv.agreesWith(u) && (marks == "" || marks == inv.Marks) {
 		return inv
 	}
 	return ad.reconstruct(inv)
@@ -182,6 +184,8 @@ func (ad *adoption) conform(inv *Invoice) *Invoice {
 func (ad *adoption) takeOver(inv *Invoice) {
 	ad.unlinked.Resolution = Attached
 	inv.Note = ""
+	ad.adoptSettlement(inv)
+	ad.keepNumber(inv)
 	inv.OpenedAt = earlier(inv.OpenedAt, ad.at)
 	if p := ad.periodOn(inv.Start); p != nil {
 		p.OpenedAt = earlier(p.OpenedAt, ad.at)
@@ -194,6 +198,14 @@ func (ad *adoption) takeOver(inv *Invoice) {
 		intent.ChargedAt = ad.at
 	}
 	ad.exchange(inv, ad.now, func(x *collect.Exchange) { x.Observe(&intent) })
+}
+
+// keepNumber gives an invoice the number under which the customer may have it already.
+func (ad *adoption) keepNumber(inv *Invoice) {
+	if number := ad.intent.Metadata.Number; inv.Number == "" && number != "" {
+		inv.Number = number
+		inv.KeepsNumber = true
+	}
 }
 
 // cover keeps any other period from being charged for the days of an adopted intent.

@@ -124,7 +124,7 @@ func (a *Account) charge(inv *Invoice, now time.Time) Step {
 	if a.needsCutOverCheck(inv) {
 		return a.listForeignCharges(inv)
 	}
-	if inv.Amount < inv.Currency.Minimum() && inv.Creates == 0 {
+	if inv.Amount < inv.Currency.Minimum() && inv.IntentID == "" && !inv.Creating {
 		a.closeIfTrivial(inv, now) // it has only waited for that check
 		return Step{}
 	}
@@ -160,7 +160,7 @@ func (a *Account) heads(yield func(*Invoice) bool) {
 		return
 	}
 	for _, inv := range slices.Backward(a.Invoices) {
-		if !inv.isCycle() && inv.Collectable() && !yield(inv) {
+		if !inv.isCycle() && inv.isCharged() && !yield(inv) {
 			return
 		}
 	}
@@ -172,7 +172,7 @@ func (a *Account) cycleHead() *Invoice {
 	if unknown := a.oldestCycle(func(inv *Invoice) bool { return inv.State == collect.Unknown }); unknown != nil {
 		return unknown
 	}
-	return a.oldestCycle((*Invoice).Collectable)
+	return a.oldestCycle((*Invoice).isCharged)
 }
 
 // sendAt is when an invoice should next be sent, or zero if it waits for a new payment method.
@@ -208,7 +208,7 @@ func (a *Account) lapse(now time.Time) {
 			a.exchange(inv, now, func(x *collect.Exchange) { x.GiveUp(since) })
 		}
 	}
-	if oldest := a.oldestCycle((*Invoice).Collectable); oldest != nil {
+	if oldest := a.oldestCycle((*Invoice).isCharged); oldest != nil {
 		giveUp(oldest)
 	}
 	for _, inv := range a.Invoices {

@@ -14,7 +14,10 @@ const (
 	AppliedToInvoice BalanceCause = "applied"
 	CarriedOver      BalanceCause = "carried" // credit left over, an amount too small, or either handed back
 	WrittenOff       BalanceCause = "written_off"
-	LostByRestore    BalanceCause = "lost" // an invoice that a restore lost had used it
+	ByCreditNote     BalanceCause = "credit_note"
+	ByTransfer       BalanceCause = "transfer"
+	PaidOut          BalanceCause = "paid_out" // or if negative given back, by a refund that failed
+	LostByRestore    BalanceCause = "lost"     // an invoice that a restore lost had used it
 )
 
 // BalanceEntry is one movement of an account's balance, which is the sum of them all.
@@ -38,8 +41,8 @@ func (a *Account) moveBalance(entry BalanceEntry) {
 	a.Balance += entry.Amount
 	a.Adjusted = true
 	a.BalanceEntries = append(a.BalanceEntries, entry)
-	if entry.Cause == AppliedToInvoice {
-		return
+	if entry.Cause == AppliedToInvoice || entry.Cause == ByCreditNote || entry.Cause == ByTransfer {
+		return // the invoice, the credit note or the transfer has its own event
 	}
 	event := a.record(SubscriptionAdjusted, entry.At)
 	event.Amount = entry.Amount

@@ -48,6 +48,9 @@ func (a *Account) finishClosing(inv *Invoice, now time.Time) {
 		a.closed(inv, now)
 	case isRevised:
 		a.revise(inv, now)
+	case inv.ToSettle > 0:
+		a.giveBack(inv)
+		a.settle(inv, now)
 	default:
 		a.giveBack(inv)
 		a.recordInvoice(PeriodReopened, inv, now)
@@ -56,7 +59,14 @@ func (a *Account) finishClosing(inv *Invoice, now time.Time) {
 
 // closed does what follows for the account from an invoice that was closed without a charge.
 func (a *Account) closed(inv *Invoice, now time.Time) {
-	a.recordInvoice(closingEvents[inv.State], inv, now).Detail = inv.Note
+	e := a.recordInvoice(closingEvents[inv.State], inv, now)
+	e.Detail = inv.Note
+	if inv.State == collect.Paid {
+		e.Amount = inv.received()
+	}
+	if inv.State.Forgone() {
+		a.creditClosed(inv, now)
+	}
 	if inv.isCycle() || inv.State == collect.Paid || inv.State == collect.Carried {
 		isHandedOn := func(m collect.Mark) bool { return m.IsUsage() && !m.Earlier && a.handsOnCharges(inv) }
 		a.keepMarks(slices.DeleteFunc(mustParse(inv.Marks), isHandedOn))
@@ -73,7 +83,7 @@ func (a *Account) closed(inv *Invoice, now time.Time) {
 	if inv.State == collect.Voided {
 		a.undoNewCycle(inv, now)
 	}
-	if !slices.ContainsFunc(a.Invoices, (*Invoice).Collectable) {
+	if !slices.ContainsFunc(a.Invoices, (*Invoice).isCharged) {
 		a.lift(heldFor(HoldRejected), "the invoice was closed", now)
 	}
 }

@@ -28,7 +28,7 @@ const CutOverMargin = 3 * day
 // needsCutOverCheck reports whether the system that billed the subscription before may have charged for an invoice.
 // That is asked before every try until the cut-over ends, since that system has retries of its own.
 func (a *Account) needsCutOverCheck(inv *Invoice) bool {
-	return a.CuttingOver && inv.isCycle() && !inv.cutOverChecked
+	return a.CuttingOver && inv.isCycle() && !inv.IsPaidByTransfer() && !inv.cutOverChecked
 }
 
 // endCutOver takes a payment as proof that billing has moved, unless later periods have begun meanwhile.
@@ -83,7 +83,7 @@ func (a *Account) SawForeignCharges(charges []*ForeignCharge, now time.Time) {
 // reviseToOwnPrice has an invoice's other lines and its balance wait for the next one. The other system has not
 // billed those, so they must not be closed with the period when an operator marks it paid.
 func (a *Account) reviseToOwnPrice(previous *Invoice, now time.Time) *Invoice {
-	if previous.Amount == previous.price().Net() || previous.Creates > 0 {
+	if previous.linesTotal()+previous.Balance == previous.price().Net() || previous.Settled > 0 || previous.Creates > 0 {
 		return previous
 	}
 	var lines []*Line
@@ -95,6 +95,7 @@ func (a *Account) reviseToOwnPrice(previous *Invoice, now time.Time) *Invoice {
 	a.withdraw(previous, now)
 	inv := a.draftCycle(previous.Start, previous.End, previous.Title)
 	inv.takeLines(previous, lines)
+	a.assess(inv, now)
 	inv.Marks = a.marksFor(inv)
 	a.enter(inv, previous, previous.Currency, now)
 	a.recordInvoice(PeriodRepriced, inv, now)
@@ -113,6 +114,10 @@ func (a *Account) MayCostElsewhere(inv *Invoice, amount money.Minor) bool {
 	terms := a.tariffOn(inv.Start)
 	whole := terms.PriceOf(terms.Cycle(inv.Start))
 	amounts := []money.Minor{inv.Amount, inv.price().Net(), whole.Net(), whole.Base, a.CustomerTotal}
+	for _, net := range []money.Minor{inv.price().Net(), whole.Net()} {
+		_, withTax := inv.Split(net, inv.Currency)
+		amounts = append(amounts, withTax)
+	}
 	mayHaveUsage := len(a.Catalog.Metered(terms.Items)) > 0 && amount > whole.Net()
 	return mayHaveUsage || slices.Contains(amounts, amount)
 }

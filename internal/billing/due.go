@@ -39,12 +39,14 @@ func (a *Account) nextDue(windows []UsageWindow) time.Time {
 	switch {
 	case a.pass.dueAtOnce || a.hasPendingCancels():
 		return collect.AtOnce
+	case a.Hold == HoldExchangeRate:
+		return collect.AtOnce // so that the first run after `biller apply` ends it
 	case a.Held() && !a.Met:
 		return a.nextBeginning() // so that a run meets it, and later edits no longer reach back
 	case a.Held():
-		return time.Time{}
+		return a.nextOverdueAt()
 	}
-	at := earlier(a.nextInCalendar(windows), a.nextRereadAt(windows))
+	at := earlier(a.nextInCalendar(windows), earlier(a.nextRereadAt(windows), a.nextOverdueAt()))
 	for inv := range a.heads {
 		at = earlier(at, earlier(a.sendAt(inv), a.unpaidAt(inv)))
 	}

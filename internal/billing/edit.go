@@ -89,7 +89,7 @@ func (r *Request) Repeats(first *Request) error {
 // Apply makes an edit in a pass ToEdit. With a request ID it is made once, however often it is asked for.
 func (a *Account) Apply(edit Edit, requestID string, now time.Time) (Applied, error) {
 	if requestID == "" {
-		invoices, err := edit.apply(a, "", now)
+		invoices, err := a.applyChecked(edit, "", now)
 		return Applied{Invoices: invoices}, err
 	}
 	request, err := NewRequest(a.ID, requestID, edit, now)
@@ -101,7 +101,7 @@ func (a *Account) Apply(edit Edit, requestID string, now time.Time) (Applied, er
 	}
 
 	a.pass.request = digest(requestID, 6)
-	invoices, err := edit.apply(a, requestID, now)
+	invoices, err := a.applyChecked(edit, requestID, now)
 	var names []string
 	for _, inv := range invoices {
 		names = append(names, inv.Name)
@@ -109,6 +109,29 @@ func (a *Account) Apply(edit Edit, requestID string, now time.Time) (Applied, er
 	request.Invoices = strings.Join(names, " ")
 	a.Request = request
 	return Applied{Invoices: invoices}, err
+}
+
+// applyChecked refuses an edit that has issued an invoice which could not stand. A cancellation is never refused.
+func (a *Account) applyChecked(edit Edit, requestID string, now time.Time) ([]*Invoice, error) {
+	issued := len(a.Invoices)
+	invoices, err := edit.apply(a, requestID, now)
+	if _, cancels := edit.(Cancel); err != nil || cancels {
+		return invoices, err
+	}
+	return invoices, a.checkIssued(a.Invoices[issued:])
+}
+
+func (a *Account) checkIssued(invoices []*Invoice) error {
+	for _, inv := range invoices {
+		err := a.checkExchangeRate(inv.Taxation, inv.Tax)
+		if err == nil && inv.isCharged() && (inv.Kind == collect.Change || inv.Kind == collect.OneOff) {
+			err = checkChargeable(inv.Amount, inv.Currency)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *Account) firstResult() Applied {
@@ -126,6 +149,7 @@ type Reach struct {
 
 	Items        pricing.Items // and Coupon are what it needs of the price list
 	Coupon       string
+	Customer     string   // a new one, whose details it needs
 	UsageEvents  []string // by ID
 	RunningUsage bool     // the readings of the windows that have not ended
 }
@@ -136,6 +160,9 @@ func ReachOf(edit Edit, requestID string) (reach Reach) {
 	case Change:
 		reach.Since = e.At.Day
 		reach.Items, reach.Coupon = e.Names()
+		if e.Customer != nil && pricing.IsStripeID(*e.Customer) {
+			reach.Customer = *e.Customer
+		}
 		if e.namesFirstDay() {
 			reach.Since = calendar.NewDate(1970, 1, 1) // any proration may stand in the way
 		}

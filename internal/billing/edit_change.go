@@ -267,9 +267,6 @@ func (a *Account) invoiceNow(requestID string, now time.Time, lines ...pricing.L
 	if len(added) == 0 {
 		return nil, nil
 	}
-	if err := checkChargeable(sumOf(added)+a.Balance, a.Currency); err != nil {
-		return nil, err
-	}
 	inv := a.draft(collect.Change, requestID, added[len(added)-1].Description, now)
 	a.issue(inv, nil, added, now)
 	return []*Invoice{inv}, nil

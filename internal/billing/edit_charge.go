@@ -84,6 +84,7 @@ type Charge struct {
 	Description   string         `json:"description"`
 	PaymentMethod string         `json:"payment_method,omitempty"` // empty for the customer's default
 	Mandate       string         `json:"mandate,omitempty"`
+	TaxOnTop      bool           `json:"tax_on_top,omitempty"`
 }
 
 // Command implements Edit.
@@ -111,7 +112,9 @@ func (c Charge) apply(a *Account, requestID string, now time.Time) ([]*Invoice, 
 	inv.ChosenMethod = c.PaymentMethod
 	l := a.newLine(line, now)
 	l.Request = a.pass.request
+	a.TaxIncluded = !c.TaxOnTop // a customer's account has no terms of its own
 	a.issue(inv, nil, []*Line{l}, now)
+	a.TaxIncluded = true
 	inv.Mandate = c.Mandate
 	a.lift(heldFor(HoldRejected), "there is a new invoice to try", now)
 	return []*Invoice{inv}, nil

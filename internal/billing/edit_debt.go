@@ -40,6 +40,8 @@ func (r Retry) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) {
 	}
 	a.lift(heldFor(HoldRejected), "an operator asked for a retry", now)
 	switch head := a.cycleHead(); {
+	case inv.IsPaidByTransfer():
+		return nil, fmt.Errorf("%s is paid by transfer, and is never charged: see `biller invoice pay`", inv.Label())
 	case a.Status == pricing.Canceled || inv.Closing.Ends():
 		return nil, fmt.Errorf("%s is no longer to be collected", inv.Label())
 	case inv.isCycle() && inv.State != collect.Returned && inv != head:
@@ -114,7 +116,7 @@ func (r Reprice) check(a *Account, inv *Invoice, price pricing.Cost) error {
 		return errClosing(inv)
 	case inv.State == collect.Returned:
 		return errors.New("its debit was returned, and a new price would charge it again: retry, waive or mark it paid")
-	case price.Base < 0 || inv.Amount-inv.price().Net()+price.Net() > inv.Currency.Maximum():
+	case price.Base < 0 || inv.amountAt(price) > inv.Currency.Maximum() && !inv.IsPaidByTransfer():
 		return fmt.Errorf("%s is not an amount that Stripe takes", inv.Currency.Format(price.Net()))
 	case r.Amount == nil && priceJumps(oldBase, oldDays, price.Base, days, a.pass.PriceJump):
 		return fmt.Errorf("today's terms come to %s, which is %d times the last price per day, or more: "+

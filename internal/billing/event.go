@@ -33,7 +33,7 @@ const (
 	PeriodAdopted       EventType = "period.adopted"
 	PeriodRequested     EventType = "period.requested" // an operator asked for what Code names
 
-	InvoiceIssued EventType = "invoice.issued" // not for a period, whose invoice the calendar foretells
+	InvoiceIssued EventType = "invoice.issued" // for a period only if it is paid by transfer
 )
 
 // The events of a subscription, and of the whole ledger. A customer's account has "customer.held" and
@@ -106,6 +106,16 @@ func (a *Account) record(kind EventType, now time.Time) *Event {
 
 func (a *Account) recordInvoice(kind EventType, inv *Invoice, now time.Time) *Event {
 	return a.recordCollection(kind, inv, &inv.Collection, now)
+}
+
+// recordAbout adds an event about an amount that concerns an invoice. It has no state, since it changes none.
+func (a *Account) recordAbout(kind EventType, inv *Invoice, amount money.Minor, now time.Time) *Event {
+	e := a.record(kind, now)
+	e.InvoiceID = inv.ID()
+	e.Start, e.End = inv.Start, inv.End
+	e.Amount, e.Currency = amount, inv.Currency
+	e.Customer = inv.Customer
+	return e
 }
 
 // recordCollection adds an event about an invoice whose collection stood as c.

@@ -39,7 +39,7 @@ func (a *Account) issueFinal(now time.Time) {
 		return
 	}
 	lines := a.nextWaiting()
-	if !a.guardAmount(sumOf(lines)+a.Balance, now) {
+	if !a.guardInvoice(nil, sumOf(lines), a.dayOf(now), now) {
 		a.issueFinalWith(lines, now)
 	}
 }

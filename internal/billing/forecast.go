@@ -31,7 +31,7 @@ func (f Forecast) Due() (due []*Invoice) {
 	cyclesWait := false
 	for _, inv := range owed {
 		switch {
-		case !inv.Collectable() || inv.Closing.Ends() || inv.isCycle() && cyclesWait:
+		case !inv.isCharged() || inv.Closing.Ends() || inv.isCycle() && cyclesWait:
 		case f.due(f.sendAt(inv)):
 			due = append(due, inv)
 		case inv.isCycle():

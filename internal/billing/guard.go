@@ -30,7 +30,7 @@ func (a *Account) guard(next *upcomingPeriod, now time.Time) bool {
 	case a.pass.AsOf.Sub(a.begins(next.Start)) > a.pass.MaxBacklog:
 		const text = "its oldest unbilled period began on %s, over %d days ago"
 		a.hold(Hold{Reason: HoldBacklog, Detail: fmt.Sprintf(text, next.Start, a.pass.MaxBacklog/day)}, now)
-	case a.guardUsageInvoice(a.priceUsage(next.Start), next.price.Net()+a.Unbilled(), now):
+	case a.guardInvoice(a.priceUsage(next.Start), next.price.Net()+sumOf(a.Waiting()), next.Start, now):
 	case a.jumps(next.price.Base, days):
 		detail := fmt.Sprintf("the price went from %s for %d days to %s for %d days",
 			a.Currency.Format(a.LastBase), a.LastDays, a.Currency.Format(next.price.Base), days)
@@ -39,7 +39,19 @@ func (a *Account) guard(next *upcomingPeriod, now time.Time) bool {
 	return a.Held()
 }
 
+// guardInvoice holds the account if an invoice for a day could not be issued or collected, and reports whether it did.
+// others is what its lines come to beside the usage.
+func (a *Account) guardInvoice(usage []UsageCharge, others money.Minor, on calendar.Date, now time.Time) (held bool) {
+	lines := sumOfCharges(usage) + others
+	return a.guardUsage(usage, others, on, now) ||
+		a.guardAmount(a.withTax(lines, on)+a.Balance, now) ||
+		a.guardExchangeRate(lines, on, now)
+}
+
 func (a *Account) guardAmount(amount money.Minor, now time.Time) (held bool) {
+	if a.CollectBy == pricing.ByTransfer {
+		return false // neither Stripe nor its caps have a say
+	}
 	err := cmp.Or(checkChargeable(amount, a.Currency), a.pass.DailyCaps.check(amount, a.Currency))
 	if err != nil {
 		a.hold(Hold{Reason: HoldAmount, Detail: err.Error()}, now)

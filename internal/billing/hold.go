@@ -18,6 +18,8 @@ const (
 	HoldAmount    HoldReason = "amount"
 	HoldUsage     HoldReason = "usage"
 	HoldRejected  HoldReason = "rejected"
+
+	HoldExchangeRate HoldReason = "exchange_rate" // it ends by itself once there is one
 )
 
 // Only a release ends these, and several can stand together.
@@ -30,7 +32,7 @@ const (
 
 // HoldReasons lists every reason.
 var HoldReasons = []HoldReason{
-	HoldBacklog, HoldPriceJump, HoldAmount, HoldUsage, HoldRejected,
+	HoldBacklog, HoldPriceJump, HoldAmount, HoldUsage, HoldRejected, HoldExchangeRate,
 	HoldIntent, HoldAdopted, HoldCutOver, HoldOperator,
 }
 
@@ -55,6 +57,8 @@ func (r HoldReason) Remedy(subscription, invoice string) string {
 	case HoldUsage:
 		return "look at `biller usage show " + forShell(subscription) + "`, and void wrong events with " +
 			"`biller usage void`; or bill it with " + release + ", or with --skip forgive that usage"
+	case HoldExchangeRate:
+		return "add the rate with `biller apply`, and the next run bills it"
 	case HoldRejected:
 		return "correct the customer or the payment method, or try again with " + release
 	case HoldIntent, HoldAdopted:

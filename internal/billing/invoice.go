@@ -15,7 +15,7 @@ import (
 )
 
 // Invoice is what gets paid. Once it is issued only its Progress changes; a correction is a revision.
-// The amount to collect is Total + Balance.
+// The amount to collect is Total + Balance - Settled.
 type Invoice struct {
 	AccountID string              `db:"account_id"`
 	Name      string              `db:"name"`     // within the account, and the same for every revision
@@ -28,16 +28,25 @@ type Invoice struct {
 	End   calendar.Date `db:"period_end"`
 	DueOn calendar.Date `db:"due_on"` // the period's first day, or else the day of issue
 
-	Total         money.Minor   `db:"total_minor"`   // of its lines
+	Total         money.Minor   `db:"total_minor"` // of its lines, and any tax on top
+	Tax           money.Minor   `db:"tax_minor"`
 	Balance       money.Minor   `db:"balance_minor"` // taken from the account's, or if Total is negative added to it
 	Marks         collect.Marks `db:"marks"`         // frozen for the metadata of its intents
 	ChosenMethod  string        `db:"chosen_method"` // for this invoice alone
 	Reconstructed bool          `db:"reconstructed"` // from a payment at Stripe, after a restore lost it
 	IssuedAt      time.Time     `db:"issued_at"`
 
+	pricing.Taxation
+	Issuance
+	Buyer string        `db:"buyer"`  // a pricing.Buyer, as JSON; empty if the customer had no details
+	PayBy calendar.Date `db:"pay_by"` // set if it is paid by transfer
+
 	Progress
-	Lines    []*Line
-	PaidBack money.Minor // by refunds and disputes; loaded for an edit only
+	Lines       []*Line
+	CreditNotes []*CreditNote
+	Refunds     []*Refund
+	KeepsNumber bool        // its Number is that of an adopted payment, and not for the ledger to give
+	PaidBack    money.Minor // by refunds and disputes; loaded for an edit only
 
 	// What this pass has done for it.
 	sends          collect.Sends
@@ -52,6 +61,13 @@ type Progress struct {
 	Note       string    `db:"note"`       // why it was closed
 	Superseded bool      `db:"superseded"` // by a revision
 	OpenedAt   time.Time `db:"opened_at"`  // when its first revision was issued
+
+	// The ledger numbers a document in the commit that issues it or, during a halt, in the one that ends that.
+	Number string `db:"number"`
+
+	Settled  money.Minor `db:"settled_minor"`   // by credit notes and transfers
+	ToSettle money.Minor `db:"to_settle_minor"` // likewise, once Stripe has canceled the intent
+	Overdue  bool        `db:"overdue"`
 
 	// What a revision is to have, once Stripe has canceled the intent. NewEnd is zero if none is wanted.
 	NewEnd      calendar.Date `db:"new_end"`
@@ -119,6 +135,7 @@ func (inv *Invoice) metadata(namespace string) collect.IntentMetadata {
 	return collect.IntentMetadata{
 		Namespace: namespace, Kind: inv.Kind, Owner: OwnerOf(inv.AccountID), Start: inv.Start, End: inv.End,
 		NamedBy: inv.NamedBy, Key: inv.Key(namespace), Marks: inv.Marks, Balance: inv.Balance,
+		Number: inv.Number, Tax: inv.taxMark(), Settled: inv.Settled,
 	}
 }
 
@@ -164,10 +181,20 @@ func (inv *Invoice) AwaitsRevision() bool { return inv.Closing == collect.Replac
 
 // AmountToCome is the amount to collect, at the new price if it is waiting for one.
 func (inv *Invoice) AmountToCome() money.Minor {
-	if !inv.AwaitsRevision() {
+	switch {
+	case inv.AwaitsRevision():
+		return inv.amountAt(pricing.Cost{Base: inv.NewBase, Discount: inv.NewDiscount})
+	case inv.Closing == collect.Replace:
+		return inv.Amount - inv.ToSettle
+	default:
 		return inv.Amount
 	}
-	return max(0, inv.Amount-inv.price().Net()+inv.NewBase-inv.NewDiscount)
+}
+
+// amountAt is what a revision of a cycle invoice would collect at another price.
+func (inv *Invoice) amountAt(price pricing.Cost) money.Minor {
+	_, total := inv.Split(inv.linesTotal()-inv.price().Net()+price.Net(), inv.Currency)
+	return max(0, total+inv.Balance-inv.received())
 }
 
 // Invoice finds the latest revision of a loaded invoice by its name.

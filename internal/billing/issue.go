@@ -47,10 +47,11 @@ func (a *Account) issue(inv, previous *Invoice, lines []*Line, now time.Time) {
 
 func (a *Account) issueToCollect(inv, previous *Invoice, lines []*Line, now time.Time) {
 	inv.takeLines(previous, lines)
+	a.assess(inv, now)
 	inv.Balance = max(a.Balance, -inv.Total)
 	inv.Marks = a.marksFor(inv)
 	a.enter(inv, previous, a.Currency, now)
-	if !inv.isCycle() {
+	if !inv.isCycle() || inv.IsPaidByTransfer() {
 		a.recordInvoice(InvoiceIssued, inv, now)
 	}
 }
@@ -61,7 +62,6 @@ func (inv *Invoice) takeLines(previous *Invoice, lines []*Line) {
 		inv.Revision = previous.Revision + 1
 	}
 	inv.Lines = lines
-	inv.Total = sumOf(lines)
 	for _, l := range lines {
 		l.InvoiceName = inv.Name
 		l.InvoiceRevision = inv.Revision
@@ -80,7 +80,7 @@ func (a *Account) enter(inv, previous *Invoice, currency money.Currency, now tim
 		inv.Collection = previous.Continue(amount, currency, now)
 		inv.OpenedAt = earlier(previous.OpenedAt, now)
 		inv.sends.Count = previous.sends.Count
-		previous.supersede(now)
+		a.supersede(previous, now)
 	}
 	a.Invoices = append(a.Invoices, inv)
 
@@ -100,7 +100,10 @@ func (a *Account) applyBalance(inv *Invoice, amount money.Minor, now time.Time) 
 }
 
 // supersede credits an invoice whole, because a revision takes its place.
-func (inv *Invoice) supersede(now time.Time) {
+func (a *Account) supersede(inv *Invoice, now time.Time) {
+	if inv.stands() {
+		a.issueCreditNote(inv, inv.uncredited(), ForRevision, "The invoice was replaced by another", now)
+	}
 	inv.Superseded = true
 	if inv.isOwed() {
 		inv.Closing = collect.Closing(collect.Voided)
@@ -118,8 +121,11 @@ func (a *Account) closeIfTrivial(inv *Invoice, now time.Time) {
 		inv.SettleFree(now)
 		a.endArrears(inv, unpaidSince, now)
 		a.acceptPrice(inv)
+		if inv.received() > 0 {
+			a.notePaid(inv)
+		}
 		a.closed(inv, now)
-	case inv.Amount < inv.Currency.Minimum():
+	case inv.Amount < inv.Currency.Minimum() && !inv.IsPaidByTransfer():
 		a.closeTooSmall(inv, now)
 	}
 }
@@ -161,8 +167,8 @@ func (a *Account) marksFor(inv *Invoice) collect.Marks {
 	return collect.JoinMarks(marks)
 }
 
-// maxEarlierMarks is what Stripe's metadata has room for beside an invoice's own, with a few entries to spare.
-const maxEarlierMarks = 30
+// maxEarlierMarks is what Stripe's metadata has room for beside an invoice's own.
+const maxEarlierMarks = 20
 
 // keepMarks has the next cycle invoice tell of some marks, since the invoice that had them leaves no charge.
 func (a *Account) keepMarks(marks []collect.Mark) {
@@ -203,6 +209,7 @@ func (a *Account) withdraw(inv *Invoice, now time.Time) (lines []*Line) {
 	}
 	a.giveBack(inv)
 	a.applyBalance(inv, -inv.Balance, now)
+	a.unwindSettlement(inv, 0, now)
 	if inv.State == collect.Carried {
 		a.applyBalance(inv, inv.Amount, now)
 	}

@@ -87,7 +87,7 @@ func filter(lines []*Line, wanted func(*Line) bool) (kept []*Line) {
 	return kept
 }
 
-// LinkLines gives each loaded invoice its lines.
+// LinkLines gives each loaded invoice its lines, its credit notes and its refunds.
 func (a *Account) LinkLines() {
 	type revision struct {
 		name   string
@@ -98,13 +98,23 @@ func (a *Account) LinkLines() {
 	}
 	invoices := make(map[revision]*Invoice, len(a.Invoices))
 	for _, inv := range a.Invoices {
-		inv.Lines = nil
+		inv.Lines, inv.CreditNotes, inv.Refunds = nil, nil, nil
 		invoices[revision{inv.Name, inv.Revision}] = inv
 	}
 	for _, l := range a.Lines {
 		l.invoice = invoices[revision{l.InvoiceName, l.InvoiceRevision}]
 		if l.invoice != nil {
 			l.invoice.Lines = append(l.invoice.Lines, l)
+		}
+	}
+	for _, note := range a.CreditNotes {
+		if inv := invoices[revision{note.InvoiceName, note.InvoiceRevision}]; inv != nil {
+			inv.CreditNotes = append(inv.CreditNotes, note)
+		}
+	}
+	for _, r := range a.Refunds {
+		if inv := a.Invoice(r.InvoiceName); inv != nil {
+			inv.Refunds = append(inv.Refunds, r)
 		}
 	}
 }

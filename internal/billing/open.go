@@ -10,6 +10,7 @@ import (
 
 // catchUpWithCalendar applies what the passing of time has brought.
 func (a *Account) catchUpWithCalendar(now time.Time) {
+	a.noticeExchangeRate(now)
 	a.lapse(now)
 	a.settleUndoneCancel(now)
 	a.openDue(now)
@@ -17,6 +18,7 @@ func (a *Account) catchUpWithCalendar(now time.Time) {
 	a.void(now)
 	a.issueFinal(now)
 	a.settleUsage(now)
+	a.noticeOverdue(now)
 }
 
 // openDue opens the periods that have begun, unless a hold, a guard or the wait for usage keeps it from that.
@@ -49,7 +51,8 @@ func (a *Account) openWithUsage(next *upcomingPeriod, now time.Time) {
 // openForEdit opens a period that an edit concerns, as a run would. The edit may pass a guard that the period's own
 // price has met, but usage that has run away is left for a run to judge.
 func (a *Account) openForEdit(next *upcomingPeriod, now time.Time) {
-	if a.isRunaway(sumOfCharges(a.priceUsage(next.Start)), next.price.Net()+a.Unbilled()) {
+	usage, others := sumOfCharges(a.priceUsage(next.Start)), next.price.Net()+sumOf(a.Waiting())
+	if a.isRunaway(a.withTax(usage, next.Start), a.withTax(others, next.Start)) {
 		a.open(next, a.nextWaiting(), now)
 	} else {
 		a.openWithUsage(next, now)

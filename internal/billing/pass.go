@@ -9,11 +9,12 @@ import (
 
 // Rules are the settings that billing decisions depend on.
 type Rules struct {
-	MaxBacklog   time.Duration // hold where the oldest unopened period began longer ago
-	PriceJump    int64         // hold where the price per day has grown this many times
-	RetryDays    []int         // soft declines are retried this many days after the first, ascending
-	StormPercent int           // halt where more than this share of the latest first attempts was declined
-	UsageGrace   time.Duration // an invoice waits this long for the last events of a window
+	MaxBacklog   time.Duration  // hold where the oldest unopened period began longer ago
+	PriceJump    int64          // hold where the price per day has grown this many times
+	RetryDays    []int          // soft declines are retried this many days after the first, ascending
+	StormPercent int            // halt where more than this share of the latest first attempts was declined
+	UsageGrace   time.Duration  // an invoice waits this long for the last events of a window
+	BooksZone    *time.Location // in which documents are dated; nil is UTC
 }
 
 // DefaultRules are safe for most businesses.
@@ -111,6 +112,7 @@ func (a *Account) End(why Ending, now time.Time) {
 // A request that an earlier pass froze stays frozen.
 func (a *Account) Withdraw(why Ending, now time.Time) {
 	if a.Step.Charges() {
+		a.pass.beforeFreeze.Number = a.Step.Invoice.Number // the commit that froze the request may have numbered it
 		a.Step.Invoice.Progress = a.pass.beforeFreeze
 		a.giveBack(a.Step.Invoice)
 	}

@@ -76,12 +76,12 @@ func (a *Account) addBilled(billed *billedDays, start calendar.Date, ownLines []
 	billed.PaidBack = a.paidBackOf(lines)
 }
 
-// paidBackOf is the most that refunds and disputes can have given the customer back of some lines.
+// paidBackOf is the most that refunds, disputes and credit notes can have given the customer back of some lines.
 func (a *Account) paidBackOf(lines []*Line) (paidBack money.Minor) {
 	for _, inv := range a.Invoices {
-		if inv.PaidBack > 0 {
+		if back := inv.givenBack(); back > 0 {
 			share := sumOf(filter(lines, func(l *Line) bool { return l.invoice == inv }))
-			paidBack += max(0, min(share, inv.PaidBack))
+			paidBack += max(0, min(share, back))
 		}
 	}
 	return paidBack

@@ -28,18 +28,19 @@ func (ad *adoption) reconstruct(previous *Invoice) *Invoice {
 	} else {
 		lines, inv.Balance = ad.linesOfMarks(), ad.intent.Metadata.Balance
 	}
-	rest := ad.intent.Amount - inv.Balance - sumOf(lines)
+	rest := ad.billedAtStripe() - inv.Balance - sumOf(lines)
 	lines = slices.Concat(ad.ownLines(inv, expected, rest), lines)
 	isAsExpected := rest == pricing.Sum(expected) && ad.intent.Currency == ad.Currency
 	inv.Reconstructed = !isAsExpected || slices.ContainsFunc(lines, func(l *Line) bool { return l.Unclaimed })
 	if inv.Reconstructed && (previous != nil || !IsCustomerAccount(ad.ID)) {
-		wanted := pricing.Sum(expected) + inv.Balance + sumOf(filter(lines, isKnownAdjustment))
+		wanted := ad.withTax(pricing.Sum(expected)+sumOf(filter(lines, isKnownAdjustment)), inv.DueOn) + inv.Balance
 		ad.differs(fmt.Sprintf("is not the %s that the ledger would have billed", ad.Currency.Format(max(0, wanted))))
 	}
 
 	ad.accountForCredit(inv.Balance)
 
 	inv.takeLines(previous, lines)
+	ad.assessAsMarked(inv)
 	inv.Marks = ad.intent.Metadata.Marks
 	ad.enter(inv, previous, ad.intent.Currency, ad.at)
 	ad.placeInCalendar(inv)
@@ -119,9 +120,14 @@ func (ad *adoption) expectedLines(inv *Invoice) []pricing.Line {
 	return next.terms.Lines(next.Start, next.End, next.price)
 }
 
+// billedAtStripe is what the lines and the balance of the intent's invoice came to.
+func (ad *adoption) billedAtStripe() money.Minor {
+	return ad.intent.Amount + ad.intent.Metadata.Settled - ad.intent.Metadata.Tax.TaxOnTop()
+}
+
 // priceAtStripe is the intent's amount less all that its metadata names.
 func (ad *adoption) priceAtStripe() money.Minor {
-	price := ad.intent.Amount - ad.intent.Metadata.Balance
+	price := ad.billedAtStripe() - ad.intent.Metadata.Balance
 	for _, mark := range ad.marks {
 		price -= mark.Amount
 	}

@@ -29,6 +29,7 @@ func (a *Account) Rewind(window calendar.Window, balance money.Minor) Past {
 	cutOff := window.CutOff()
 	p.rewindTerms(cutOff)
 	a.Balance = balance
+	a.Taxes = Taxes{} // today's rates and customers say nothing of then, so what has no invoice counts without tax on top
 	p.rewindService(cutOff)
 	p.rewindPeriods(cutOff)
 	p.rewindInvoices(cutOff)

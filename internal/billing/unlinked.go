@@ -101,7 +101,7 @@ func (a *Account) needsSearch() bool {
 	}
 	before := SearchBefore(a.pass.ScannedFrom)
 	hasOldDebt := slices.ContainsFunc(a.Invoices, func(inv *Invoice) bool {
-		return inv.DueOn < before && inv.Collectable() && inv.Creates == 0
+		return inv.DueOn < before && inv.isCharged() && inv.Creates == 0
 	})
 	hasUnresolved := slices.ContainsFunc(a.Unlinked, func(u *UnlinkedIntent) bool { return u.Resolution == Unresolved })
 	return hasOldDebt || hasUnresolved && a.NextUnbilledDay() < before
@@ -149,13 +149,20 @@ func (a *Account) nextUnlinkedCancel() Step {
 }
 
 func (a *Account) canReuse(u *UnlinkedIntent, inv *Invoice) bool {
-	needsIntent := inv != nil && inv.IntentID == "" && inv.Collectable()
-	return needsIntent && u.Cancels == 0 && u.seen.Customer == a.Customer &&
-		inv.agreesWith(u) && u.seen.Metadata.Marks == inv.Marks
+	needsIntent := inv != nil && inv.IntentID == "" && inv.isCharged()
+	if !needsIntent || u.Cancels > 0 || u.seen.Customer != a.Customer {
+		return false
+	}
+	m := &u.seen.Metadata
+	isSameDocument := m.Number == inv.Number && m.Tax == inv.taxMark()
+	return inv.agreesWith(u) && m.Marks == inv.Marks && m.Settled == inv.Settled && isSameDocument
 }
 
+// agreesWith reports whether an intent is for what the invoice was issued for.
 func (inv *Invoice) agreesWith(u *UnlinkedIntent) bool {
-	return inv.End == u.End && inv.Amount == u.seen.Amount && inv.Currency == u.seen.Currency
+	m := &u.seen.Metadata
+	isSameAmount := inv.Amount+inv.Settled == u.seen.Amount+m.Settled && inv.Tax == m.Tax.Tax
+	return inv.End == u.End && isSameAmount && inv.Currency == u.seen.Currency
 }
 
 func (u *UnlinkedIntent) answered(answer *collect.Answer) {
@@ -208,7 +215,8 @@ func (a *Account) noticeCanceled(u *UnlinkedIntent, now time.Time) {
 	}
 	if u.Kind != collect.Cycle && a.Invoice(u.InvoiceName) == nil {
 		// No run would issue it again, so it is put before an operator to collect or to waive.
-		newAdoption(a, u, now).reconstruct(nil)
+		ad := newAdoption(a, u, now)
+		ad.keepNumber(ad.reconstruct(nil))
 	}
 	id := InvoiceID(a.ID, u.InvoiceName, 1)
 	a.holdForIntent(id, fmt.Sprintf("%s, for %s, was canceled at Stripe, and not by this ledger", u.ID, id), now)

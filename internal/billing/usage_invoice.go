@@ -58,7 +58,7 @@ func (a *Account) issueUsage(before calendar.Date, guarded guards, now time.Time
 			return
 		}
 		charges := a.priceUsage(on)
-		if guarded == withGuards && a.guardUsageInvoice(charges, sumOf(a.waitingUsage())+a.Balance, now) {
+		if guarded == withGuards && a.guardInvoice(charges, sumOf(a.waitingUsage()), on, now) {
 			return
 		}
 		if !a.issueUsageWith(charges, on, now) {
@@ -88,7 +88,7 @@ func (a *Account) closeLastUsage(guarded guards, now time.Time) bool {
 	}
 	charges := a.priceUsage(calendar.Never)
 	switch {
-	case guarded == withGuards && (a.awaitsUsage(a.CancelAt) || a.guardUsageInvoice(charges, a.Unbilled(), now)):
+	case guarded == withGuards && (a.awaitsUsage(a.CancelAt) || a.guardInvoice(charges, sumOf(a.Waiting()), a.dayOf(now), now)):
 		return false
 	case costsAnything(charges):
 		a.closeUsage(charges, now)
@@ -137,8 +137,11 @@ func (a *Account) notePaid(inv *Invoice) {
 func (a *Account) lastPaid() money.Minor { return cmp.Or(a.LastPaid, a.LastBase) }
 
 // guardUsage holds the account if usage has run away, and reports whether it did.
-func (a *Account) guardUsage(charges []UsageCharge, rest money.Minor, now time.Time) (held bool) {
-	usage := sumOfCharges(charges)
+func (a *Account) guardUsage(charges []UsageCharge, others money.Minor, on calendar.Date, now time.Time) (held bool) {
+	if len(charges) == 0 {
+		return false
+	}
+	usage, rest := a.withTax(sumOfCharges(charges), on), a.withTax(others, on)
 	if usage <= 0 || !a.isRunaway(usage, rest) {
 		return false
 	}
@@ -151,10 +154,6 @@ func (a *Account) guardUsage(charges []UsageCharge, rest money.Minor, now time.T
 		largest.Meter, largest.Quantity.Grouped(), describeDays(largest.Start, largest.End))
 	a.hold(Hold{Reason: HoldUsage, Detail: detail}, now)
 	return true
-}
-
-func (a *Account) guardUsageInvoice(charges []UsageCharge, rest money.Minor, now time.Time) (held bool) {
-	return a.guardUsage(charges, rest, now) || a.guardAmount(sumOfCharges(charges)+rest, now)
 }
 
 // nextUsageAt is when there is next usage to bill that no cycle invoice takes, or a window to read again.

@@ -13,9 +13,10 @@ import (
 
 type chargeOptions struct {
 	edit
-	charge   job.Charge
-	amount   *money.Major
-	currency *money.Currency
+	charge      job.Charge
+	taxIncluded bool
+	amount      *money.Major
+	currency    *money.Currency
 }
 
 func (a *app) chargeCommand() *cobra.Command {
@@ -41,6 +42,7 @@ A decline is an outcome and not an error: the command exits 0, and runs retry th
 		f.StringVar(&o.charge.PaymentMethod, "payment-method", "",
 			"the payment method's `ID` (default the customer's default)")
 		f.StringVar(&o.charge.Mandate, "mandate", "", mandateUsage)
+		f.BoolVar(&o.taxIncluded, "tax-included", true, "the amount includes tax; =false puts it on top")
 	})
 	o.registerCommon(cmd)
 	for _, name := range []string{"amount", "currency", "description", "request-id"} {
@@ -56,6 +58,7 @@ func (a *app) charge(ctx context.Context, o *chargeOptions, customer string) err
 		return err
 	}
 	o.charge.Customer = customer
+	o.charge.TaxOnTop = !o.taxIncluded
 	o.charge.Amount = *o.amount
 	o.charge.Currency = *o.currency
 	o.charge.RequestID = o.requestID

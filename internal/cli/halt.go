@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"biller/ledger"
 )
@@ -47,6 +48,7 @@ func (a *app) halt(ctx context.Context, f *format) error {
 
 func (a *app) resumeCommand() *cobra.Command {
 	var f format
+	var restored bool
 	cmd := &cobra.Command{
 		Use:   "resume",
 		Short: "Let charging go on after a halt",
@@ -55,18 +57,21 @@ func (a *app) resumeCommand() *cobra.Command {
 			"A ledger that has moved or lost rows is reconciled first, unless it has been, which needs the key.",
 		Example: `  biller resume --reason "cancellations since the backup are entered again"`,
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.resume(cmd.Context(), &f) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.resume(cmd.Context(), &f, restored) },
 	}
+	dataFlags(cmd, func(flags *pflag.FlagSet) {
+		flags.BoolVar(&restored, "restored", false, "the database was restored: also begin a new series of numbers")
+	})
 	f.register(cmd)
 	return cmd
 }
 
-func (a *app) resume(ctx context.Context, f *format) error {
+func (a *app) resume(ctx context.Context, f *format, restored bool) error {
 	j, err := a.openJob(ctx, use{})
 	if err != nil {
 		return err
 	}
-	ended, err := j.Resume(ctx)
+	ended, err := j.Resume(ctx, restored)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func (a *app) invoiceCommand() *cobra.Command {
 		Long: "Look at invoices, and settle those that are not paid. " +
 			`None of these commands charges anything: the next run does.
 
-An invoice's ID is its subscription or customer and its name, such as sub_0042:2027-03-01.`,
+An invoice goes by its number or its ID, which is its subscription or customer and its name: sub_0042:2027-03-01.`,
 		Example: `  biller invoice list --customer cus_NffrFeUfNV2Hib
   biller invoice show sub_0042:2027-03-01
   biller invoice waive sub_0042:final-2027-07-01 --reason "ticket 1187"`,
@@ -63,18 +63,36 @@ func (a *app) showInvoice(ctx context.Context, f *format, id string) error {
 	}
 	inv := view.OfInvoiceDetail(detail, state.Namespace, a.zone)
 	return a.print(f, inv, func(p *page) {
-		p.row("Invoice", inv.ID+", "+words(inv.Kind)+labelled(", request ", inv.RequestID))
+		p.row("Invoice", inv.ID+labelled(", number ", inv.Number)+", "+words(inv.Kind)+labelled(", request ", inv.RequestID))
 		p.row("Customer", inv.Customer+labelled(", subscription ", inv.Subscription))
 		revisions := labelled(", in place of ", inv.Revises) + labelled(", replaced by ", inv.ReplacedBy)
 		p.row("Issued", inv.IssuedOn.String()+revisions)
 		p.row("State", words(inv.State)+labelled(": ", cmp.Or(inv.Note, describeWait(detail.Invoice, a.now()))))
 		p.row("Amount", inv.Currency.Format(inv.Amount))
+		printTaxAndCorrections(p, &inv.Invoice)
 		if inv.Reconstructed {
 			p.row("Note", "reconstructed from its payment at Stripe, after a restore had lost it")
 		}
 		p.row()
 		printCollection(p, &inv.Collection, inv.Key, inv.WithBalance(), inv.Events)
 	})
+}
+
+func printTaxAndCorrections(p *page, inv *view.Invoice) {
+	format := inv.Currency.Format
+	if inv.Treatment != "" {
+		rate := joinNonEmpty(" ", inv.TaxCountry, inv.TaxRegion, words(inv.Treatment))
+		if inv.TaxPercent != "" {
+			rate += ", " + string(inv.TaxPercent) + "%"
+		}
+		p.row("Tax", format(inv.Net)+" + "+format(inv.Tax)+" = "+format(inv.Total)+" ("+rate+")")
+	}
+	for _, n := range inv.CreditNotes {
+		p.row("Credit note", cmp.Or(n.Number, n.ID)+" of "+n.IssuedOn.String()+", "+format(n.Total)+": "+n.Description)
+	}
+	for _, r := range inv.Refunds {
+		p.row("Refund", joinNonEmpty(", ", format(r.Amount), string(r.State), r.StripeID, r.Failure))
+	}
 }
 
 func findInvoice(ctx context.Context, l *ledger.Ledger, id string) (books.InvoiceDetail, error) {
@@ -110,18 +128,19 @@ The next run charges it.`,
 	}
 	retryEdit := func(t billing.Target) billing.Edit { return billing.Retry{Target: t} }
 	return []*cobra.Command{
-		a.invoiceEditCommand(retry, sayRetried, retryEdit),
-		a.invoiceEditCommand(waive, sayInvoice, closeAs(collect.Waived)),
-		a.invoiceEditCommand(markPaid, sayInvoice, closeAs(collect.PaidElsewhere)),
+		a.invoiceEditCommand(retry, &edit{say: sayRetried, failsIfPaid: true}, retryEdit),
+		a.invoiceEditCommand(waive, &edit{say: sayInvoice, failsIfPaid: true}, closeAs(collect.Waived)),
+		a.invoiceEditCommand(markPaid, &edit{say: sayInvoice, failsIfPaid: true}, closeAs(collect.PaidElsewhere)),
+		a.creditCommand(),
+		a.payCommand(),
 		a.invoiceReleaseCommand(),
 	}
 }
 
 // invoiceEditCommand completes cmd as one that edits the invoice that its argument names, and prints that invoice.
 func (a *app) invoiceEditCommand(
-	cmd *cobra.Command, say func(job.Result) string, build func(billing.Target) billing.Edit,
+	cmd *cobra.Command, e *edit, build func(billing.Target) billing.Edit,
 ) *cobra.Command {
-	e := &edit{say: say, failsIfPaid: true}
 	e.registerCommon(cmd)
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

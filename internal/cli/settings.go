@@ -106,6 +106,7 @@ func (s *settings) resolve() (err error) {
 	if err != nil {
 		return fmt.Errorf("--timezone: %w", err)
 	}
+	s.rules.BooksZone = s.zone
 	s.dailyCaps, err = parseCaps(s.dailyCap)
 	if err != nil {
 		return fmt.Errorf("--daily-cap: %w", err)

@@ -75,6 +75,8 @@ func describeWait(inv *billing.Invoice, now time.Time) string {
 		return "waits for the bank to settle its debit; what an operator asked for takes effect if that fails"
 	case inv.Closing != "":
 		return "waits for Stripe to cancel " + inv.IntentID
+	case inv.IsPaidByTransfer() && !inv.State.Closed():
+		return "waits for a transfer of " + inv.Currency.Format(inv.Amount) + ", due by " + inv.PayBy.String()
 	case inv.NeedsAuthentication():
 		return "waits for the customer to authenticate " + inv.IntentID + ", or for a new payment method"
 	case inv.State == collect.Pending:

@@ -41,6 +41,10 @@ func termsFlags(f *pflag.FlagSet, p *pricing.Patch, billPast *bool) {
 	column(f, &p.Plan, asText, "plan", "`LABEL` for descriptions and reports")
 	column(f, &p.Items, pricing.ParseItems, "items", "the whole `LIST` of items, such as \"seats:5 api-calls\"")
 	column(f, &p.Coupon, asText, "coupon", "the `ID` of a coupon in the price list")
+	column(f, &p.TaxIncluded, strconv.ParseBool, "tax-included", "prices include tax; =false puts it on top")
+	f.Lookup("tax-included").NoOptDefVal = "true"
+	column(f, &p.CollectBy, asCollection, "collection", "`HOW` invoices are paid: automatic or transfer")
+	column(f, &p.NetDays, asCount, "net-days", "`N` days in which to pay a transfer")
 	f.BoolVar(billPast, "bill-past", false, "bill from a day that is over a day past")
 }
 
@@ -57,6 +61,10 @@ func asText(text string) (string, error) { return text, nil }
 
 func asInterval(text string) (calendar.Interval, error) {
 	return calendar.Interval(strings.ToLower(text)), nil
+}
+
+func asCollection(text string) (pricing.Collection, error) {
+	return oneOf(text, []pricing.Collection{pricing.Automatic, pricing.ByTransfer})
 }
 
 func asCount[N int | int64](text string) (N, error) {

@@ -31,6 +31,9 @@ func describePrice(t *pricing.Terms) string {
 func describeTerms(t *pricing.Terms) string {
 	parts := []string{describePrice(t) + " from " + t.Start.String() + " (" + t.Timezone + ")"}
 	parts = append(parts, labelled("with ", string(t.Items)), labelled("coupon ", t.Coupon))
+	if !t.TaxIncluded {
+		parts = append(parts, "plus tax")
+	}
 	if t.Discount > 0 {
 		parts = append(parts, t.Discount.String()+"% off"+labelled(" until ", t.DiscountUntil.String()))
 	}
@@ -70,7 +73,11 @@ func describeInvoice(inv *billing.Invoice) string {
 	case !inv.State.Closed():
 		state = "is owed"
 	}
-	return nameInvoice(inv) + ", " + inv.Currency.Format(inv.AmountToCome()) + ", " + state
+	amount := inv.AmountToCome()
+	if inv.State.Closed() {
+		amount += inv.Settled
+	}
+	return nameInvoice(inv) + ", " + inv.Currency.Format(amount) + ", " + state
 }
 
 func describeOvertaken(inv *billing.Invoice) string {
@@ -78,7 +85,7 @@ func describeOvertaken(inv *billing.Invoice) string {
 		return fmt.Sprintf("%s turned out to have a bank debit under way (%s), which cannot be called back: "+
 			"this takes effect only if it fails", inv.Label(), inv.IntentID)
 	}
-	return fmt.Sprintf("%s turned out to be paid already (%s, %s): refund it at Stripe if that is wanted",
+	return fmt.Sprintf("%s turned out to be paid already (%s, %s): `biller invoice refund` gives it back",
 		inv.Label(), inv.Currency.Format(inv.Amount), inv.ChargeID)
 }
 
@@ -133,5 +140,8 @@ func joinNonEmpty(separator string, parts ...string) string {
 }
 
 func describeMethod(t *pricing.Terms) string {
+	if t.CollectBy == pricing.ByTransfer {
+		return "a transfer within " + plural(t.NetDays, "day")
+	}
 	return cmp.Or(t.PaymentMethod, "the customer's default")
 }

@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -37,6 +38,10 @@ type IntentMetadata struct {
 	// Marks are empty, and Balance is left out, where the account has never had a waiting line or a balance.
 	Marks   Marks
 	Balance money.Minor
+
+	Number  string      // of an invoice that is a document
+	Tax     TaxMark     // likewise
+	Settled money.Minor // by credit notes and transfers, before the intent was made
 
 	Unreadable bool // the namespace is all that could be read
 }
@@ -135,9 +140,14 @@ const (
 	nameEntry         = "biller_name"
 	linesEntry        = "biller_lines"
 	balanceEntry      = "biller_balance"
+	numberEntry       = "biller_number"
+	taxEntry          = "biller_tax"
+	settledEntry      = "biller_settled"
 )
 
 var customerID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,255}$`)
+
+var documentNumber = regexp.MustCompile(`^[0-9T]{4,30}-[0-9]{6,12}$`)
 
 // entryLength is the most that Stripe keeps in one entry.
 const entryLength = 500
@@ -173,6 +183,15 @@ func (m *IntentMetadata) Entries() map[string]string {
 	if m.Marks != "" && m.Balance != 0 {
 		entries[balanceEntry] = strconv.FormatInt(int64(m.Balance), 10)
 	}
+	if m.Number != "" {
+		entries[numberEntry] = m.Number
+	}
+	if m.Tax != (TaxMark{}) {
+		entries[taxEntry] = m.Tax.String()
+	}
+	if m.Settled != 0 {
+		entries[settledEntry] = strconv.FormatInt(int64(m.Settled), 10)
+	}
 	return entries
 }
 
@@ -182,7 +201,7 @@ func ReadMetadata(entry func(name string) string) IntentMetadata {
 	if m.Namespace == "" {
 		return IntentMetadata{}
 	}
-	if !m.readName(entry) || !m.readLines(entry) {
+	if !m.readName(entry) || !m.readLines(entry) || !m.readDocument(entry) {
 		return IntentMetadata{Namespace: m.Namespace, Unreadable: true}
 	}
 	return m
@@ -209,6 +228,14 @@ func (m *IntentMetadata) readName(entry func(name string) string) (ok bool) {
 	default:
 	}
 	return ok && m.Owner != "" && m.Owner == strings.TrimSpace(m.Owner)
+}
+
+func (m *IntentMetadata) readDocument(entry func(name string) string) (ok bool) {
+	m.Number = entry(numberEntry)
+	m.Tax, ok = parseTaxMark(entry(taxEntry))
+	settled, err := money.ParseDecimal(cmp.Or(entry(settledEntry), "0"), 0)
+	m.Settled = money.Minor(settled)
+	return ok && err == nil && settled >= 0 && (m.Number == "" || documentNumber.MatchString(m.Number))
 }
 
 func (m *IntentMetadata) readLines(entry func(name string) string) (ok bool) {

@@ -106,6 +106,7 @@ func (t *Terms) takeEdits(before, after *Terms) {
 	takeEdit(&t.IntervalCount, before.IntervalCount, after.IntervalCount)
 	takeEdit(&t.Anchor, before.Anchor, after.Anchor)
 	takeEdit(&t.Plan, before.Plan, after.Plan)
+	takeEdit(&t.TaxIncluded, before.TaxIncluded, after.TaxIncluded)
 	takeEdit(&t.Coupon, before.Coupon, after.Coupon)
 	t.Items = t.Items.withEdits(before.Items, after.Items)
 }

@@ -19,6 +19,8 @@ type Patch struct {
 	TrialEnd        *calendar.Date  `json:"trial_end,omitempty"`
 	NextBillingDate *calendar.Date  `json:"next_billing_date,omitempty"`
 	Timezone        *string         `json:"timezone,omitempty"`
+	CollectBy       *Collection     `json:"collection,omitempty"`
+	NetDays         *int            `json:"net_days,omitempty"`
 }
 
 // DatedPatch is the part of a patch that sets a period's price and length, and so holds from a day on.
@@ -32,6 +34,7 @@ type DatedPatch struct {
 	IntervalCount *int               `json:"interval_count,omitempty"`
 	Anchor        *calendar.Date     `json:"anchor,omitempty"`
 	Plan          *string            `json:"plan,omitempty"`
+	TaxIncluded   *bool              `json:"tax_included,omitempty"`
 	Coupon        *string            `json:"coupon,omitempty"`
 	Items         *Items             `json:"items,omitempty"` // the whole list
 
@@ -72,6 +75,8 @@ func (p *Patch) Over(t Terms) (Terms, error) {
 	set(&t.TrialEnd, p.TrialEnd)
 	set(&t.NextBillingDate, p.NextBillingDate)
 	set(&t.Timezone, p.Timezone)
+	set(&t.CollectBy, p.CollectBy)
+	set(&t.NetDays, p.NetDays)
 	return p.DatedPatch.Over(t)
 }
 
@@ -91,6 +96,7 @@ func (p *DatedPatch) Over(t Terms) (Terms, error) {
 	set(&t.IntervalCount, p.IntervalCount)
 	set(&t.Anchor, p.Anchor)
 	set(&t.Plan, p.Plan)
+	set(&t.TaxIncluded, p.TaxIncluded)
 	set(&t.Coupon, p.Coupon)
 	set(&t.Items, p.Items)
 	if p.RemoveItem != nil {

@@ -23,6 +23,15 @@ const (
 	Canceled Status = "canceled"
 )
 
+// Collection is how a subscription's invoices are paid.
+type Collection string
+
+// The ways to collect.
+const (
+	Automatic  Collection = "automatic" // biller charges a payment method
+	ByTransfer Collection = "transfer"  // the customer pays into the seller's bank account
+)
+
 // Percent is a percentage in hundredths: 1250 is 12.5%.
 type Percent int64
 
@@ -72,17 +81,23 @@ type Terms struct {
 	Mandate         string            `db:"mandate"           json:"mandate,omitempty"`
 	Items           Items             `db:"items"             json:"items,omitempty"`
 	Coupon          string            `db:"coupon"            json:"coupon,omitempty"`
+	TaxIncluded     bool              `db:"tax_included" json:"tax_included"`
+	CollectBy       Collection        `db:"collection" json:"collection"`
+	NetDays         int               `db:"net_days" json:"net_days"` // to pay a transfer in
 }
 
 // DefaultTerms has the values of the columns that may be left out.
 func DefaultTerms() Terms {
-	return Terms{IntervalCount: 1, Timezone: "UTC", Quantity: 1, Status: Active}
+	return Terms{
+		IntervalCount: 1, Timezone: "UTC", Quantity: 1, Status: Active, TaxIncluded: true, CollectBy: Automatic, NetDays: 30,
+	}
 }
 
 // Limits of a subscription. The schema holds the same ones.
 const (
 	MaxTextLength    = 255
 	MaxIntervalCount = 1000
+	MaxNetDays       = 365
 	MaxQuantity      = 1_000_000
 	MaxPrice         = money.Minor(1e15) // amount × quantity
 )
@@ -128,6 +143,8 @@ func (t *Terms) Validate() error {
 		{t.Discount >= 0 && t.Discount <= Whole, "discount_percent", "must be between 0 and 100"},
 		{t.Status == Active || t.Status == Paused || t.Status == Canceled, "status", "must be active, paused or canceled"},
 		{IsPlainText(t.Plan), "plan", MustBePlainText},
+		{t.CollectBy == Automatic || t.CollectBy == ByTransfer, "collection", "must be automatic or transfer"},
+		{t.NetDays >= 0 && t.NetDays <= MaxNetDays, "net_days", "must be between 0 and 365"},
 		{t.Coupon == "" || IsCatalogID(t.Coupon), "coupon", MustBeCatalogID},
 	}
 	return firstBroken(rules[:]...)

@@ -20,7 +20,7 @@ func runs(w *billertest.World, times ...string) (err error) {
 	j := w.Job()
 	for _, when := range times {
 		w.At(when)
-		_, err = j.Ledger.Resume(w.T.Context())
+		_, err = j.Ledger.Resume(w.T.Context(), false)
 		w.Must(err)
 		_, err = j.Run(w.T.Context(), job.Scope{})
 	}

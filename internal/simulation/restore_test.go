@@ -117,7 +117,7 @@ func (s *simulation) followRunbook(d dice) {
 		sub.frozen = false
 		sub.scheduleMayBeLost = false
 	}
-	halt, err := s.job.Ledger.Resume(s.T.Context())
+	halt, err := s.job.Ledger.Resume(s.T.Context(), false)
 	s.Must(err)
 	if !halt.Halted() {
 		s.T.Errorf("the ledger that was restored on %s had not halted", s.today())
@@ -138,7 +138,7 @@ var intentID = regexp.MustCompile(`pi_\w+`)
 
 // resume ends a halt, and fails the test if nothing excuses it. A confirm that a lost ledger sent can arrive late.
 func (s *simulation) resume() {
-	halt, err := s.job.Ledger.Resume(s.T.Context())
+	halt, err := s.job.Ledger.Resume(s.T.Context(), false)
 	s.Must(err)
 	if !halt.Halted() {
 		return

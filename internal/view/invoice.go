@@ -2,6 +2,8 @@
 package view
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"biller/internal/billing"
@@ -14,6 +16,7 @@ import (
 // Invoice is an invoice with its lines.
 type Invoice struct {
 	ID            string              `json:"id"`
+	Number        string              `json:"number,omitempty"`
 	Kind          collect.InvoiceKind `json:"kind"`
 	Customer      string              `json:"customer"`
 	Subscription  string              `json:"subscription,omitempty"`
@@ -28,10 +31,61 @@ type Invoice struct {
 	Net           money.Minor         `json:"net_minor"`
 	Tax           money.Minor         `json:"tax_minor"`
 	Total         money.Minor         `json:"total_minor"`
-	Balance       money.Minor         `json:"balance_minor"` // applied to the total, which gives the amount
-	Due           money.Minor         `json:"due_minor"`     // the amount, for as long as it is owed
-	CreditNotes   []string            `json:"credit_notes"`
+	Balance       money.Minor         `json:"balance_minor"`           // applied to the total, which gives the amount
+	Due           money.Minor         `json:"due_minor"`               // the amount, for as long as it is owed
+	Settled       money.Minor         `json:"settled_minor,omitempty"` // by credit notes and transfers, which is not in the amount
+	PayBy         calendar.Date       `json:"due_on,omitempty"`        // of one that is paid by transfer
+	CreditNotes   []CreditNote        `json:"credit_notes"`
+	Refunds       []Refund            `json:"refunds,omitempty"`
+	Taxation
 	Collection
+}
+
+// Taxation is how an invoice is taxed. It is empty until the ledger has a seller.
+type Taxation struct {
+	Treatment    pricing.Treatment `json:"tax_treatment,omitempty"`
+	TaxCountry   string            `json:"tax_country,omitempty"`
+	TaxRegion    string            `json:"tax_region,omitempty"`
+	TaxPercent   money.Decimal     `json:"tax_percent,omitempty"`
+	TaxName      string            `json:"tax_name,omitempty"`
+	TaxOnTop     bool              `json:"tax_on_top,omitempty"` // otherwise the lines include it
+	ExchangeRate money.Decimal     `json:"exchange_rate,omitempty"`
+}
+
+// CreditNote takes back an invoice, or a part of it.
+type CreditNote struct {
+	ID          string              `json:"id"`
+	Number      string              `json:"number,omitempty"`
+	Cause       billing.CreditCause `json:"cause"`
+	Description string              `json:"description"`
+	IssuedOn    calendar.Date       `json:"issued_on"`
+	Net         money.Minor         `json:"net_minor"`
+	Tax         money.Minor         `json:"tax_minor"`
+	Total       money.Minor         `json:"total_minor"`
+}
+
+// Refund is money that goes back through Stripe.
+type Refund struct {
+	RequestID string              `json:"request_id"`
+	StripeID  string              `json:"refund,omitempty"`
+	State     collect.RefundState `json:"state"`
+	Amount    money.Minor         `json:"amount_minor"`
+	Payout    money.Minor         `json:"payout_minor"` // the part that paid out credit
+	Failure   string              `json:"failure,omitempty"`
+}
+
+// OfRefund shows a refund.
+func OfRefund(r *billing.Refund) Refund {
+	return Refund{r.Request, r.StripeID, r.State, r.Amount, r.Payout, r.Failure}
+}
+
+func ofCreditNotes(notes []*billing.CreditNote, zone *time.Location) []CreditNote {
+	return Each(notes, func(n *billing.CreditNote) CreditNote {
+		return CreditNote{
+			ID: n.ID(), Number: n.Number, Cause: n.Cause, Description: n.Description,
+			IssuedOn: cmp.Or(n.IssuedOn, calendar.DateOf(n.IssuedAt, zone)), Net: n.Total - n.Tax, Tax: n.Tax, Total: n.Total,
+		}
+	})
 }
 
 // Collection is how far an amount has been collected.
@@ -69,9 +123,11 @@ type Line struct {
 func OfInvoice(inv *billing.Invoice, zone *time.Location) Invoice {
 	v := Invoice{
 		ID: inv.ID(), Kind: inv.Kind, Customer: inv.Customer, Subscription: billing.SubscriptionOf(inv.AccountID),
-		IssuedOn: calendar.DateOf(inv.IssuedAt, zone), Start: inv.Start, End: inv.End, Reconstructed: inv.Reconstructed,
-		Lines: ofLines(inv.Lines), Net: inv.Total, Total: inv.Total, Balance: inv.Balance,
-		CreditNotes: []string{}, Collection: ofCollection(inv),
+		Number: inv.Number, IssuedOn: cmp.Or(inv.IssuedOn, calendar.DateOf(inv.IssuedAt, zone)),
+		Start: inv.Start, End: inv.End, Reconstructed: inv.Reconstructed,
+		Lines: ofLines(inv.Lines), Net: inv.Total - inv.Tax, Tax: inv.Tax, Total: inv.Total, Balance: inv.Balance,
+		Settled: inv.Settled, PayBy: inv.PayBy, Taxation: Taxation(inv.Taxation),
+		CreditNotes: ofCreditNotes(inv.CreditNotes, zone), Refunds: Each(inv.Refunds, OfRefund), Collection: ofCollection(inv),
 	}
 	v.Amount = inv.Amount
 	if !inv.State.Closed() {
@@ -143,12 +199,21 @@ func BalanceLine(amount money.Minor, isCreditLeftOver bool) Line {
 	return line
 }
 
-// WithBalance is the invoice's lines, and one more for any balance.
+// WithBalance is the invoice's lines, and one more for each of its tax on top, its balance, and what has settled it.
+// So they add up to its amount.
 func (v *Invoice) WithBalance() []Line {
-	if v.Balance == 0 {
-		return v.Lines
+	lines := slices.Clip(v.Lines)
+	if v.TaxOnTop && v.Tax != 0 {
+		description := cmp.Or(v.TaxName, "Tax") + ", " + string(v.TaxPercent) + "%"
+		lines = append(lines, Line{Kind: "tax", Description: description, Quantity: "1", Amount: v.Tax})
 	}
-	return append(v.Lines[:len(v.Lines):len(v.Lines)], BalanceLine(v.Balance, v.Total < 0 && v.Amount == 0))
+	if v.Balance != 0 {
+		lines = append(lines, BalanceLine(v.Balance, v.Total < 0 && v.Amount == 0))
+	}
+	if v.Settled != 0 {
+		lines = append(lines, Line{Kind: "settled", Description: "Credit notes and transfers", Quantity: "1", Amount: -v.Settled})
+	}
+	return lines
 }
 
 // Each shows each item. It never returns nil, which JSON would write as null.

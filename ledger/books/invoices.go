@@ -95,6 +95,38 @@ func loadLinesOf(tx *sqlx.Tx, invoices []*billing.Invoice) error {
 		inv := invoices[l.Position-1]
 		inv.Lines = append(inv.Lines, &l.Line)
 	}
+	if err != nil {
+		return err
+	}
+	return loadCorrectionsOf(tx, invoices, accounts)
+}
+
+// loadCorrectionsOf gives invoices their credit notes and their refunds.
+func loadCorrectionsOf(tx *sqlx.Tx, invoices []*billing.Invoice, accounts []string) error {
+	byID := map[string]*billing.Invoice{}
+	for _, inv := range invoices {
+		byID[inv.ID()] = inv
+		if inv.IntentID != "" {
+			byID[inv.IntentID] = inv
+		}
+	}
+	notes, err := table.SelectFor[billing.CreditNote](tx, accounts, `
+		SELECT `+table.CreditNotes.SelectFrom("n", nil)+` FROM credit_notes n WHERE account_id = ANY ($1) ORDER BY position`)
+	if err != nil {
+		return err
+	}
+	for _, n := range notes {
+		if inv := byID[billing.InvoiceID(n.AccountID, n.InvoiceName, n.InvoiceRevision)]; inv != nil {
+			inv.CreditNotes = append(inv.CreditNotes, n)
+		}
+	}
+	refunds, err := table.SelectFor[billing.Refund](tx, accounts, `
+		SELECT `+table.Refunds.SelectFrom("r", nil)+` FROM refunds r WHERE account_id = ANY ($1) ORDER BY created_at`)
+	for _, r := range refunds {
+		if inv := byID[r.IntentID]; inv != nil {
+			inv.Refunds = append(inv.Refunds, r)
+		}
+	}
 	return err
 }
 
@@ -107,24 +139,27 @@ type InvoiceDetail struct {
 // invoiceIDPattern splits what billing.InvoiceID wrote.
 var invoiceIDPattern = regexp.MustCompile(`^(?s)(.+):([^:.]+)(?:\.([0-9]{1,9}))?$`)
 
-// Invoice finds an invoice by its ID.
-func (b Books) Invoice(ctx context.Context, id string) (detail InvoiceDetail, err error) {
-	unknown := billing.Refuse("there is no invoice %q: `biller invoice list` gives their IDs", id)
+func selectInvoice(tx *sqlx.Tx, id string) (found []*billing.Invoice, err error) {
+	selection := `SELECT ` + table.Invoices.SelectFrom("i", nil) + ` FROM invoices i `
 	parts := invoiceIDPattern.FindStringSubmatch(id)
 	if parts == nil {
-		return detail, unknown
+		err = tx.Select(&found, selection+`WHERE number = $1`, id)
+		return found, err
 	}
-	owner, name := parts[1], parts[2]
 	revision, _ := strconv.Atoi(parts[3])
+	err = tx.Select(&found, selection+`
+		WHERE account_id = ANY (ARRAY(SELECT id FROM accounts WHERE customer = $1) || $1::text)
+			AND name = $2
+			AND revision = $3`,
+		parts[1], parts[2], max(revision, 1))
+	return found, err
+}
+
+// Invoice finds an invoice by its ID or its number.
+func (b Books) Invoice(ctx context.Context, id string) (detail InvoiceDetail, err error) {
+	unknown := billing.Refuse("there is no invoice %q: `biller invoice list` gives their IDs and numbers", id)
 	err = b.ledger.Read(ctx, func(tx *sqlx.Tx) error {
-		var found []*billing.Invoice
-		err := tx.Select(&found, `
-			SELECT `+table.Invoices.SelectFrom("i", nil)+`
-			FROM invoices i
-			WHERE account_id = ANY (ARRAY(SELECT id FROM accounts WHERE customer = $1) || $1::text)
-				AND name = $2
-				AND revision = $3`,
-			owner, name, max(revision, 1))
+		found, err := selectInvoice(tx, id)
 		if err != nil {
 			return err
 		}
@@ -139,7 +174,7 @@ func (b Books) Invoice(ctx context.Context, id string) (detail InvoiceDetail, er
 			WHERE e.subscription_id = $1 AND e.period_start = nullif($2, '')::date
 				OR e.period_start IS NULL AND e.invoice_id >= $3 AND e.invoice_id < $3 || '/'
 			ORDER BY e.id`,
-			owner, detail.Start.String(), billing.InvoiceID(detail.AccountID, name, 1))
+			billing.OwnerOf(detail.AccountID), detail.Start.String(), billing.InvoiceID(detail.AccountID, detail.Name, 1))
 		return err
 	})
 	return detail, err

@@ -40,6 +40,7 @@ var (
 		{"unpaid", `state = 'unpaid'`},
 		{"needs-authentication", `
 			state IN ('dunning', 'unpaid') AND decline_code = '` + collect.AuthenticationRequired + `'`},
+		{"overdue", `pay_by < $1::timestamptz::date`},
 		{"pending", `state = 'pending'`},
 		{"unknown", `state = 'unknown'`},
 	}
