@@ -121,6 +121,11 @@ linters:
           list-mode: lax
           allow: [biller/internal/calendar$, biller/internal/money$]
           deny: *the-rest
+        document:
+          files: ["${config-path}/internal/document/**"]
+          list-mode: lax
+          allow: [biller/internal/calendar$, biller/internal/money$, biller/internal/pricing$]
+          deny: *the-rest
         collect:
           files: ["${config-path}/internal/collect/**"]
           list-mode: lax

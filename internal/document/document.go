@@ -28,8 +28,8 @@ type Document struct {
 	Total money.Minor // with the tax
 
 	// These are an invoice's alone.
-	Balance       money.Minor   // credit that was applied, if negative; or an earlier amount that was too small to charge
-	PayBy         calendar.Date // set if it is paid by transfer; otherwise it is charged to the customer's payment method
+	Balance       money.Minor   // credit that was applied, if negative; or an earlier amount too small to charge
+	PayBy         calendar.Date // set if it is paid by transfer; otherwise the saved payment method is charged
 	Reconstructed bool          // from its payment, after a restore had lost it
 }
 
