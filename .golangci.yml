@@ -89,6 +89,7 @@ linters:
             - biller/ledger
             - biller/keys$
             - biller/migrations$
+            - biller/internal/document$
             - biller/internal/billing$
             - biller/internal/calendar$
             - biller/internal/collect$

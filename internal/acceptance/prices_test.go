@@ -38,11 +38,16 @@ coupons:
 func pricedWorld(t *testing.T) *billertest.World {
 	w := billertest.New(t)
 	w.At("2027-02-27")
+	applyText(w, priceList)
+	return w
+}
+
+func applyText(w *billertest.World, text string) {
+	w.T.Helper()
 	apply := w.Command("apply", "-")
-	apply.Stdin = strings.NewReader(priceList)
+	apply.Stdin = strings.NewReader(text)
 	w.Must(apply.Start())
 	apply.Wait().WantCode(0)
-	return w
 }
 
 // playPriced is play with two more lines: "use ID QUANTITY TIME [METER]" records an event as an application would,

@@ -10,11 +10,16 @@ import (
 	"biller/internal/view"
 )
 
-// sellerWorld is pricedWorld with a German seller that keeps its books in dollars, and a rate of 19%.
+// seller is in Germany, and keeps its books in dollars.
+const seller = `
+seller: {name: Acme GmbH, address: Hauptstr. 1, postal_code: "10115", city: Berlin, country: DE, currency: usd,
+         tax_id: DE123456789, email: billing@acme.example, iban: DE89370400440532013000}
+tax_rates: [{country: DE, percent: 19, from: 2021-01-01}, {country: DE, percent: 25, from: 2027-06-01}]
+`
+
 func sellerWorld(t *testing.T) *billertest.World {
 	w := pricedWorld(t)
-	w.Exec(`INSERT INTO sellers (definition) VALUES ('{"name":"Acme GmbH","country":"DE","currency":"usd"}');
-		INSERT INTO tax_rates (country, from_day, percent) VALUES ('DE', '2021-01-01', 19), ('DE', '2027-06-01', 25)`)
+	applyText(w, seller)
 	return w
 }
 
@@ -115,7 +120,7 @@ func TestForeignTaxWaitsForItsExchangeRate(t *testing.T) {
 	w.Exit(2, sub("adjust a --amount 5 --now --request-id r1")...).Says("no exchange rate")
 	w.WantPayments()
 
-	w.Exec(`INSERT INTO exchange_rates VALUES ('gbp', '2027-03-01', 1.25)`)
+	applyText(w, `exchange_rates: [{currency: gbp, rate: 1.25, from: 2027-03-01}]`)
 	runOn(w, "2027-03-02")
 	w.WantPayments("a 2027-03-01 11900 gbp")
 	if inv := showInvoice(w, "2027-000001"); inv.ExchangeRate != "1.25" || inv.Tax != 1900 {

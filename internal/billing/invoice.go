@@ -38,7 +38,7 @@ type Invoice struct {
 
 	pricing.Taxation
 	Issuance
-	Buyer string        `db:"buyer"`  // a pricing.Buyer, as JSON; empty if the customer had no details
+	Buyer string        `db:"buyer"`  // of a document: a BuyerAtIssue, as JSON
 	PayBy calendar.Date `db:"pay_by"` // set if it is paid by transfer
 
 	Progress

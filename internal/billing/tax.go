@@ -58,18 +58,22 @@ func (a *Account) assess(inv *Invoice, now time.Time) {
 	inv.Taxation = a.taxationOn(inv.DueOn, now)
 	inv.Tax, inv.Total = inv.Split(sumOf(inv.Lines), a.Currency)
 	inv.Issuance = a.issuance(now)
-	inv.Buyer = a.buyerAtIssue()
+	if inv.IsDocument() {
+		inv.Buyer = a.buyerAtIssue(a.Customer)
+	}
 	if a.CollectBy == pricing.ByTransfer {
 		inv.PayBy = a.booksDay(now) + calendar.Date(a.NetDays)
 	}
 }
 
-func (a *Account) buyerAtIssue() string {
-	buyer, isKnown := a.Taxes.Buyers[a.Customer]
-	if !isKnown {
-		return ""
-	}
-	text, _ := json.Marshal(buyer) // it is plain text
+// BuyerAtIssue is the customer as a document names them.
+type BuyerAtIssue struct {
+	Customer string `json:"customer"`
+	pricing.Buyer
+}
+
+func (a *Account) buyerAtIssue(customer string) string {
+	text, _ := json.Marshal(BuyerAtIssue{customer, a.Taxes.Buyers[customer]}) // it is plain text
 	return string(text)
 }
 
@@ -142,5 +146,5 @@ func (ad *adoption) assessAsMarked(inv *Invoice) {
 		inv.TaxName = today.TaxName
 	}
 	inv.Issuance = Issuance{ad.Taxes.SellerVersion, mark.IssuedOn}
-	inv.Buyer = ad.buyerAtIssue()
+	inv.Buyer = ad.buyerAtIssue(ad.intent.Customer)
 }

@@ -30,7 +30,7 @@ An invoice goes by its number or its ID, which is its subscription or customer a
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.invoiceListCommand(), a.invoiceShowCommand())
+	cmd.AddCommand(a.invoiceListCommand(), a.invoiceShowCommand(), a.downloadCommand(), a.exportDocumentsCommand())
 	cmd.AddCommand(a.invoiceEditCommands()...)
 	return cmd
 }

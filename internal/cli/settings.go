@@ -28,6 +28,7 @@ type settings struct {
 	author      string
 	reason      string
 	logLevel    string
+	pdfFont     string
 
 	terminationLog string
 
@@ -67,6 +68,7 @@ func (s *settings) register(f *pflag.FlagSet) {
 	f.IntSliceVar(&s.rules.RetryDays, "retry-days", s.rules.RetryDays,
 		"`DAYS` after the first decline on which to retry")
 	f.StringVar(&s.timezone, "timezone", "UTC", "`ZONE` of the books and of the schedule")
+	f.StringVar(&s.pdfFont, "pdf-font", "", "a TrueType `FILE` for the characters that a PDF's own font lacks")
 	f.StringVar(&s.clock, "clock", "", "start the clock at this RFC 3339 `TIME`, for a rehearsal")
 	f.StringVar(&s.author, "author", "", "`NAME` to record as having done this (default user@host)")
 	f.StringVar(&s.reason, "reason", "", "`TEXT` to record as the reason")

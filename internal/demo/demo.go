@@ -37,7 +37,7 @@ const keysExpire = 25 * time.Hour
 type Options struct {
 	File        string // to import: "-" is Stdin, and empty is the sample
 	ImportFlags []string
-	Prices string // the file to apply before File, if any
+	Prices      string    // the file to apply before File, if any
 	Report      string    // the file to write the finance report to
 	Now         time.Time // when the demo of a File starts
 	Stdin       io.Reader

@@ -84,7 +84,7 @@ func TestLongInvoiceRepeatsItsHeadingOnNumberedPages(t *testing.T) {
 		t.Fatalf("got %d pages", len(pages))
 	}
 	for i, page := range pages {
-		wantAll(t, page, "2027-000142", "Erika Mustermann", fmt.Sprintf("Page %d of %d", i+1, len(pages)))
+		wantAll(t, page, "2027-000142", "Share capital", fmt.Sprintf("Page %d of %d", i+1, len(pages)))
 		if strings.Contains(page, "Workspace") {
 			wantAll(t, page, "DESCRIPTION", "AMOUNT")
 		}

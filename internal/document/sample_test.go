@@ -65,7 +65,7 @@ func invoice(changes ...func(*Document)) *Document {
 				TaxID: "DE123456789", Email: "billing@acme.example",
 			},
 			Currency: "eur", IBAN: "DE89370400440532013000", BIC: "ACMEDEFFXXX",
-			Footer: "Acme GmbH · Registered in Berlin, HRB 000000 · Managing director: Erika Mustermann",
+			Footer: "Acme GmbH · Registered in Berlin, HRB 000000 · Share capital €25,000",
 		},
 		Buyer: pricing.Buyer{Party: pricing.Party{
 			Name: "Globex Logistik AG", Address: "Beispielweg 7", PostalCode: "80331", City: "München", Country: "DE",

@@ -71,7 +71,7 @@ func TestPageSaysWhatAnAccountantLooksFor(t *testing.T) {
 			"Invoice 2027-000142", "1 April 2027", "1 Mar – 30 Apr 2027", "Acme GmbH", "10115 Berlin", "Germany",
 			"VAT ID DE123456789", "VAT ID DE987654321", "184,317", "€0.0015", "flat amount of €25.00",
 			"Prorated from €58.00", "-€34.80", "€820.87", "VAT 19%", "€155.97", "€976.84", "Credit applied", "-€50.00",
-			"transfer €926.84", "15 April 2027", "DE89 3704 0044 0532 0130 00", "ACMEDEFFXXX", "Erika Mustermann",
+			"transfer €926.84", "15 April 2027", "DE89 3704 0044 0532 0130 00", "ACMEDEFFXXX", "Share capital",
 			`src="data:image/png;base64,`,
 		},
 		"plain":           {"€414.12 is charged to your saved payment method."},

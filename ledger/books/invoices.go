@@ -103,12 +103,11 @@ func loadLinesOf(tx *sqlx.Tx, invoices []*billing.Invoice) error {
 
 // loadCorrectionsOf gives invoices their credit notes and their refunds.
 func loadCorrectionsOf(tx *sqlx.Tx, invoices []*billing.Invoice, accounts []string) error {
-	byID := map[string]*billing.Invoice{}
+	// An export has an invoice once more for each of its credit notes.
+	byID := map[string][]*billing.Invoice{}
 	for _, inv := range invoices {
-		byID[inv.ID()] = inv
-		if inv.IntentID != "" {
-			byID[inv.IntentID] = inv
-		}
+		byID[inv.ID()] = append(byID[inv.ID()], inv)
+		byID[inv.IntentID] = append(byID[inv.IntentID], inv)
 	}
 	notes, err := table.SelectFor[billing.CreditNote](tx, accounts, `
 		SELECT `+table.CreditNotes.SelectFrom("n", nil)+` FROM credit_notes n WHERE account_id = ANY ($1) ORDER BY position`)
@@ -116,14 +115,14 @@ func loadCorrectionsOf(tx *sqlx.Tx, invoices []*billing.Invoice, accounts []stri
 		return err
 	}
 	for _, n := range notes {
-		if inv := byID[billing.InvoiceID(n.AccountID, n.InvoiceName, n.InvoiceRevision)]; inv != nil {
+		for _, inv := range byID[billing.InvoiceID(n.AccountID, n.InvoiceName, n.InvoiceRevision)] {
 			inv.CreditNotes = append(inv.CreditNotes, n)
 		}
 	}
 	refunds, err := table.SelectFor[billing.Refund](tx, accounts, `
 		SELECT `+table.Refunds.SelectFrom("r", nil)+` FROM refunds r WHERE account_id = ANY ($1) ORDER BY created_at`)
 	for _, r := range refunds {
-		if inv := byID[r.IntentID]; inv != nil {
+		for _, inv := range byID[r.IntentID] {
 			inv.Refunds = append(inv.Refunds, r)
 		}
 	}
