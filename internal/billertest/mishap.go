@@ -77,7 +77,8 @@ func (w *World) Spoil(fault stripesim.Fault, endpoints ...stripesim.Endpoint) {
 // Posts counts the requests that could have changed something at Stripe.
 func (w *World) Posts() int {
 	requests := w.Sim.Stats().Requests
-	return requests[stripesim.Create] + requests[stripesim.Confirm] + requests[stripesim.Cancel]
+	return requests[stripesim.Create] + requests[stripesim.Confirm] + requests[stripesim.Cancel] +
+		requests[stripesim.CreateRefund]
 }
 
 // WantValue fails the test unless a query for one value gives want.

@@ -48,6 +48,19 @@ func (w *World) WantPayments(want ...string) {
 	}
 }
 
+// WantRefunds fails the test unless the simulator made exactly these refunds, oldest first, each written as
+// "sub_1 2027-03-01 1000 succeeded".
+func (w *World) WantRefunds(want ...string) {
+	w.T.Helper()
+	var got []string
+	for _, r := range w.Sim.Refunds() {
+		got = append(got, fmt.Sprintf("%s %s %d %s", r.Payment.Owner(), r.Payment.Invoice(), r.Amount, r.Status))
+	}
+	if !slices.Equal(got, want) {
+		w.T.Fatalf("the simulator made the refunds %q, want %q", got, want)
+	}
+}
+
 // WantSettled fails the test unless the simulator saw n payments, and the ledger has just those charges.
 func (w *World) WantSettled(n int) {
 	w.T.Helper()

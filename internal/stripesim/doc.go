@@ -32,6 +32,13 @@
 // [Sim.DeleteCustomer] override them at any time. Stripe cancels an intent at
 // its tenth decline.
 //
+// # Refunds
+//
+// A payment can be refunded in parts until it is used up, unless it has a
+// dispute that is not won. The refund of a card payment succeeds at once, and
+// that of a debit is pending for 3 days. SEPA and ACH allow 180 days, and ACH
+// only a whole refund. [Sim.FailRefund] fails one at any later time.
+//
 // # Time
 //
 // Timestamps, the Date header, the 24 hours of an idempotency key, pending
@@ -55,10 +62,10 @@
 //
 // # The record
 //
-// [Sim.Payments], [Sim.Duplicates], [Sim.Attempts], [Sim.Intents] and
-// [Sim.Totals] say what happened to the money; [Sim.Requests] and [Sim.Stats]
-// say what was asked. Amounts are Stripe's integers, and currencies are in
-// lower case.
+// [Sim.Payments], [Sim.Duplicates], [Sim.Attempts], [Sim.Intents],
+// [Sim.Refunds] and [Sim.Totals] say what happened to the money; [Sim.Requests]
+// and [Sim.Stats] say what was asked. Amounts are Stripe's integers, and
+// currencies are in lower case.
 //
 // [Sim.Save] writes the account as JSON, and [Sim.Load] goes on from that.
 package stripesim

@@ -91,7 +91,7 @@ func (l *loader) addObjects(saved savedAccount) {
 	for row, o := range saved.Refunds {
 		l.refunds.add(&refund{
 			header: l.header(row, o.savedHeader), booked: booked(o.Booked), reversed: booked(o.Reversed),
-			charge: lookUp(l, &l.charges, o.Charge), amount: o.Amount,
+			charge: lookUp(l, &l.charges, o.Charge), amount: o.Amount, metadata: encodeMetadata(o.Metadata),
 		})
 	}
 	for row, o := range saved.Disputes {
@@ -162,6 +162,9 @@ func (l *loader) addKey(o savedKey) {
 		return
 	}
 	reply := ok(at)
+	if o.Refund != "" {
+		reply = ok(newRefund{lookUp(l, &l.refunds, o.Refund)})
+	}
 	switch o.Status {
 	case http.StatusPaymentRequired:
 		e := at.charge.declineError()

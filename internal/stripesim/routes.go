@@ -9,7 +9,7 @@ import (
 // Endpoint is a kind of request. Each has a rate limit of its own.
 type Endpoint string
 
-// The first five are on payment intents. Each of the others covers the list and
+// The first five are on payment intents, and the sixth makes a refund. Each of the others covers the list and
 // the single read of its resource. A request to an unknown URL has none.
 const (
 	Create              Endpoint = "create"
@@ -17,6 +17,7 @@ const (
 	Cancel              Endpoint = "cancel"
 	Read                Endpoint = "read"
 	List                Endpoint = "list"
+	CreateRefund        Endpoint = "create_refund"
 	Customers           Endpoint = "customers"
 	PaymentMethods      Endpoint = "payment_methods"
 	Account             Endpoint = "account"
@@ -56,6 +57,11 @@ var routes = map[string]*route{
 	"POST payment_intents/*/cancel":  {Cancel, "intent", (*Sim).cancelIntent, []string{"cancellation_reason"}},
 	"GET payment_intents/*":          {Read, "intent", (*Sim).readIntent, nil},
 	"GET payment_intents":            {List, "intents", (*Sim).listIntents, listParams("customer")},
+
+	"POST refunds": {
+		CreateRefund, "refund", (*Sim).createRefund,
+		[]string{"charge", "payment_intent", "amount", "metadata[]"},
+	},
 
 	"GET customers/*":       {Customers, "customer", (*Sim).readCustomer, nil},
 	"GET payment_methods/*": {PaymentMethods, "", (*Sim).readMethod, nil},

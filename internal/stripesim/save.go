@@ -95,7 +95,8 @@ func saveCharge(ch *charge) savedCharge {
 }
 
 func saveRefund(r *refund) savedRefund {
-	return savedRefund{saveHeader(r), r.charge.id(), r.amount, savedBooking{idOf(r.booked), idOf(r.reversed)}}
+	booking := savedBooking{idOf(r.booked), idOf(r.reversed)}
+	return savedRefund{saveHeader(r), r.charge.id(), r.amount, r.metadata.decode(), booking}
 }
 
 func saveDispute(d *dispute) savedDispute {
@@ -120,6 +121,9 @@ func saveKey(use *keyUse) savedKey {
 	saved := savedKey{
 		Key: use.key, Path: use.request.Path, Body: use.request.Params.Encode(),
 		Expires: time.Unix(0, use.expires).UTC(), Status: use.result.status,
+	}
+	if made, isRefund := use.result.body.(newRefund); isRefund {
+		saved.Refund = made.id()
 	}
 	at, _ := use.result.body.(*snapshot)
 	if e, failed := use.result.body.(*apiError); failed {

@@ -65,8 +65,9 @@ type savedCharge struct {
 
 type savedRefund struct {
 	savedHeader
-	Charge string
-	Amount int64
+	Charge   string
+	Amount   int64
+	Metadata map[string]string `json:",omitempty"`
 	savedBooking
 }
 
@@ -106,4 +107,5 @@ type savedKey struct {
 	Status    int
 	Intent    string        `json:",omitzero"` // none for a stored 500
 	Reply     savedSnapshot `json:",omitzero"` // that intent as the reply showed it
+	Refund    string        `json:",omitzero"` // the one that the request made
 }

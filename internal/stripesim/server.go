@@ -56,7 +56,7 @@ func (s *Sim) arrive(c *call) func(Request) Fault {
 	}
 	if in, found := s.intents.find(c.Intent); found {
 		c.Metadata = in.metadata.decode()
-	} else if c.Endpoint == Create {
+	} else if c.Endpoint == Create || c.Endpoint == CreateRefund {
 		c.Metadata = c.metadata()
 	}
 	return s.fault
