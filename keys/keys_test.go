@@ -28,6 +28,8 @@ func TestKeysNeverChange(t *testing.T) {
 			"create_2":  k.Create(2),
 			"confirm_1": k.Confirm("pi_1", 1),
 			"cancel_1":  k.Cancel("pi_1", 1),
+			"refund_1":  k.Refund("pi_1", "ticket 7", 1),
+			"refund_2":  k.Refund("pi_1", "ticket 7", 2),
 		} {
 			if string(got) != v[name] {
 				t.Errorf("%s is %s in %v", name, got, v)
@@ -42,6 +44,7 @@ func TestInputsCannotRunTogether(t *testing.T) {
 	for i, key := range []Key{
 		k, ForPeriod("ab", "c", "2027-03-01"), ForPeriod("a", "bc2", "027-03-01"), ForPeriod("", "abc", "2027-03-01"),
 		k.Confirm("pi_1", 11), k.Confirm("pi_11", 1), k.Cancel("pi_1", 11), k.Create(11),
+		k.Refund("pi_1", "r", 11), k.Refund("pi_1", "r1", 1), k.Refund("pi_1r", "", 11),
 		ForInvoice("a", "final", "bc", "2027-03-01"), ForInvoice("a", "change", "bc", "2027-03-01"),
 		ForInvoice("a", "change", "b", "c2027-03-01"), ForInvoice("a", "", "bc", "2027-03-01"),
 	} {
