@@ -51,6 +51,9 @@ type RefundTerms struct {
 	KeepCredit bool         `json:"keep_credit,omitempty"` // pay out none of the account's credit
 }
 
+// Command implements Command.
+func (RefundTerms) Command() string { return "invoice refund" }
+
 // RequestID implements SelfNamed.
 func (t RefundTerms) RequestID() string {
 	return "refund " + t.Invoice + " " + describeAmount(t.Amount)
@@ -114,6 +117,16 @@ func (inv *Invoice) refunded() (sum money.Minor) {
 	return sum
 }
 
+// paidOutByRefunds is the credit that Stripe has paid out from an invoice's payment.
+func (inv *Invoice) paidOutByRefunds() (sum money.Minor) {
+	for _, r := range inv.Refunds {
+		if r.IntentID == inv.IntentID && r.StripeID != "" && r.State != collect.RefundFailed {
+			sum += r.Payout
+		}
+	}
+	return sum
+}
+
 // promisedByRefunds is what an invoice's unresolved refunds will get credit notes for.
 func (inv *Invoice) promisedByRefunds() (sum money.Minor) {
 	for _, r := range inv.Refunds {
@@ -145,6 +158,11 @@ func (a *Account) RequestRefund(t RefundTerms, requestID string, sendAgain bool,
 	if err := a.checkRefundable(inv); err != nil {
 		return nil, err
 	}
+	if r == nil {
+		if err := a.claimRequestID(t, requestID, now); err != nil {
+			return nil, err
+		}
+	}
 	issued := len(a.Invoices)
 	credit := t.creditToPayOut(a, requestID, now)
 	if err := a.checkIssued(a.Invoices[issued:]); err != nil {
@@ -158,13 +176,27 @@ func (a *Account) RequestRefund(t RefundTerms, requestID string, sendAgain bool,
 	}
 	if r == nil {
 		r = a.addRefund(inv, requestID, amount, now)
-	} else if amount != r.Amount {
-		return nil, errors.New("less is left to refund than when Stripe refused this: give it its own --request-id")
+	} else if amount != r.Amount || r.IntentID != inv.IntentID {
+		return nil, errors.New("the payment has changed since Stripe refused this refund: give it its own --request-id")
 	}
 	r.RefundProgress = RefundProgress{State: collect.RefundUnsent, Payout: min(amount, credit), Sends: r.Sends + 1}
 	a.payOut(inv, r.Payout, now)
 	a.recordRefund(RefundRequested, inv, r, now)
 	return r, nil
+}
+
+// claimRequestID keeps a new refund and any other command from sharing a request ID. The same ID must not pay a
+// customer back once through Stripe and once from the bank.
+func (a *Account) claimRequestID(t RefundTerms, requestID string, now time.Time) error {
+	request, err := NewRequest(a.ID, requestID, t, now)
+	if err != nil {
+		return err
+	}
+	if a.Request != nil {
+		return request.Repeats(a.Request)
+	}
+	a.Request = request
+	return nil
 }
 
 func (t RefundTerms) repeats(r *Refund, inv *Invoice) error {
@@ -179,7 +211,7 @@ func (t RefundTerms) repeats(r *Refund, inv *Invoice) error {
 func (a *Account) checkRefundable(inv *Invoice) error {
 	other := a.findRefund(func(r *Refund) bool { return r.IntentID == inv.IntentID && r.State.Unresolved() })
 	switch {
-	case inv.State != collect.Paid:
+	case inv.State != collect.Paid && inv.State != collect.PaidElsewhere:
 		return fmt.Errorf("%s is %s, and only a payment can be refunded: see `biller invoice credit` and `waive`",
 			inv.Label(), inv.State)
 	case inv.ChargeID == "":

@@ -11,7 +11,8 @@ import (
 
 // SawRefunds takes in refunds of an invoice's payment as Stripe has them: this ledger's own, those that a restore has
 // lost, and those that someone made in the Dashboard. The news may be stale, so a refund only ever moves forward.
-func (a *Account) SawRefunds(inv *Invoice, seen []collect.StripeRefund, now time.Time) {
+// It returns how many were new or had changed.
+func (a *Account) SawRefunds(inv *Invoice, seen []collect.StripeRefund, now time.Time) (learned int) {
 	slices.SortStableFunc(seen, func(x, y collect.StripeRefund) int { return x.Created.Compare(y.Created) })
 	for _, s := range seen {
 		r := a.findRefund(func(r *Refund) bool { return r.StripeID == s.ID })
@@ -20,16 +21,21 @@ func (a *Account) SawRefunds(inv *Invoice, seen []collect.StripeRefund, now time
 		}
 		switch {
 		case r.State == s.State || r.State == collect.RefundFailed:
+			continue
+		case r.State == collect.RefundSucceeded && s.State == collect.RefundPending:
+			continue
 		case s.State == collect.RefundFailed:
 			a.failRefund(inv, r, r.Amount, s.Failure, now)
 		case s.State == collect.RefundSucceeded:
 			r.State = s.State
 			a.recordRefund(RefundSucceeded, inv, r, now)
-		case r.State != collect.RefundSucceeded:
+		default:
 			r.State = s.State
 			a.recordRefund(RefundPending, inv, r, now)
 		}
+		learned++
 	}
+	return learned
 }
 
 // acceptRefund finds or makes the ledger's refund for one that Stripe has, and issues its credit note.
@@ -40,7 +46,7 @@ func (a *Account) acceptRefund(inv *Invoice, s collect.StripeRefund, now time.Ti
 	case isOurs && r == nil:
 		r = a.addRefund(inv, s.Metadata.Request, s.Amount, s.Created)
 		a.adoptPayout(inv, r, min(s.Metadata.Payout, s.Amount), now)
-	case isOurs && r.StripeID == "" && r.IntentID == inv.IntentID && r.Amount == s.Amount:
+	case isOurs && r.StripeID == "" && r.IntentID == s.IntentID && r.Amount == s.Amount:
 		if r.State == collect.RefundFailed { // an earlier send was carried out after all
 			a.payOut(inv, r.Payout, now)
 		}
@@ -49,6 +55,7 @@ func (a *Account) acceptRefund(inv *Invoice, s collect.StripeRefund, now time.Ti
 		r.Payout = min(s.Amount, max(0, -a.Balance), max(inv.owedByFailedRefunds(), s.Amount-inv.uncredited()))
 		a.payOut(inv, r.Payout, now)
 	}
+	r.IntentID = s.IntentID // if the bank returned this payment, the invoice has another by now
 	r.StripeID = s.ID
 	r.State = collect.RefundUnsent
 	r.Failure = ""

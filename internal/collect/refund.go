@@ -64,6 +64,7 @@ func ReadRefundMetadata(entry func(name string) string) RefundMetadata {
 // StripeRefund is what biller needs to know of a Refund at Stripe.
 type StripeRefund struct {
 	ID       string
+	IntentID string
 	Amount   money.Minor
 	State    RefundState // pending, succeeded or failed
 	Failure  string
@@ -71,8 +72,8 @@ type StripeRefund struct {
 	Metadata RefundMetadata
 }
 
-// RefundAnswer is Stripe's reply to a RefundRequest. Refund is set if Stripe made one. Otherwise the outcome is
-// OutcomeRejected if Stripe made none and never will, and OutcomeUnknown if that is open.
+// RefundAnswer is Stripe's reply to a RefundRequest. The outcome is OutcomePending if Stripe made a refund, and Refund
+// then has its state. It is OutcomeRejected if Stripe made none and never will, and OutcomeUnknown if that is open.
 type RefundAnswer struct {
 	Outcome   Outcome
 	Refund    StripeRefund
