@@ -68,9 +68,11 @@ func (inv *Invoice) creditedFor(cause CreditCause) (sum money.Minor) {
 func (inv *Invoice) uncredited() money.Minor { return inv.Total - inv.credited() }
 
 // givenBack is how much of an invoice's lines the customer has had back or been credited. A refund counts once,
-// whether the ledger knows of it by its credit note, from Stripe, or both.
+// whether the ledger knows of it by its credit note, from Stripe, or both, and from when it is committed. Credit
+// that it pays out does not count, since that was counted when it was given.
 func (inv *Invoice) givenBack() money.Minor {
-	back := max(inv.PaidBack, inv.creditedFor(ForRefund)) + inv.creditedFor(ForCredit)
+	refunded := max(inv.PaidBack-inv.paidOutByRefunds(), inv.creditedFor(ForRefund)+inv.promisedByRefunds())
+	back := refunded + inv.creditedFor(ForCredit)
 	if back <= 0 || inv.Total <= 0 {
 		return max(0, back)
 	}
