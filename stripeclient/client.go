@@ -88,10 +88,11 @@ type call struct {
 	key      keys.Key
 	reply    reply
 
-	body    string
-	tries   int
-	doubted bool // Stripe may have carried out some try whose answer never arrived
-	last    exchange
+	body     string
+	tries    int
+	doubted  bool // Stripe may have carried out some try whose answer never arrived
+	poisoned bool // some try met a 500, which Stripe stores under the key
+	last     exchange
 }
 
 // reply is a struct with just the fields that biller reads. Decoding stripe-go's own would cost
@@ -159,6 +160,9 @@ func (c *Client) try(ctx context.Context, call *call) error {
 	}
 	if !failure.definite() && failure.Status != http.StatusTooManyRequests {
 		call.doubted = true
+	}
+	if failure.stored500() {
+		call.poisoned = true
 	}
 	if err := failure.refusal(); err != nil {
 		return err

@@ -55,6 +55,17 @@ func (f *Failure) Error() string {
 // Missing reports whether Stripe says that the object does not exist.
 func (f *Failure) Missing() bool { return f.stripe.Code == stripe.ErrorCodeResourceMissing }
 
+// Forbids reports whether the status is one by which Stripe or a proxy keeps a key from an endpoint.
+func (f *Failure) Forbids() bool {
+	return f.Status == http.StatusForbidden || f.Status == http.StatusNotFound ||
+		f.Status == http.StatusMethodNotAllowed
+}
+
+// stored500 reports whether the error is Stripe's own 500, and not that of a proxy.
+func (f *Failure) stored500() bool {
+	return f.Status == http.StatusInternalServerError && f.stripe.Type == stripe.ErrorTypeAPI
+}
+
 func (c *Client) failure(call *call, err error) *Failure {
 	f := &Failure{
 		Endpoint:    call.endpoint.String(),

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/stripe/stripe-go/v76"
 	"github.com/stripe/stripe-go/v76/form"
 
 	"biller/keys"
@@ -50,6 +51,16 @@ var Probes = []Probe{
 	{Permission: "Payouts: read", endpoint: listPayouts, params: firstOnly, StandIn: true},
 }
 
+// The probes of refunds, which billing can do without. RefundProbe names an intent that cannot exist, and needs a
+// client with the access Refund.
+var (
+	ListRefundsProbe = Probe{Permission: "Charges and refunds: read", endpoint: listRefunds, params: firstOnly}
+	RefundProbe      = Probe{
+		Permission: "Charges and refunds: write",
+		endpoint:   createRefund, params: &stripe.RefundParams{PaymentIntent: stripe.String("pi_biller_doctor")},
+	}
+)
+
 // ProbeReply is what came of a probe.
 type ProbeReply struct {
 	Failure *Failure  // nil if Stripe took the request, or rejected one that was meant to fail
@@ -72,7 +83,7 @@ func (c *Client) Probe(ctx context.Context, p Probe, key keys.Key) ProbeReply {
 		call.body = values.Encode()
 	}
 	var reply ProbeReply
-	meantToFail := p.id != "" || p.endpoint == createIntent
+	meantToFail := p.id != "" || p.endpoint.method == http.MethodPost
 	if f := c.roundTrip(ctx, call); f != nil {
 		failedAsMeant := meantToFail && f.definite() && f.refusal() == nil
 		if !failedAsMeant {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/stripe/stripe-go/v76"
 
@@ -107,7 +106,7 @@ func (c *Client) failed(r *collect.Request, call *call, f *Failure) collect.Answ
 	answer := collect.Answer{Outcome: collect.OutcomeUnknown, Code: f.Code, Message: f.Error()}
 	e := &f.stripe
 	switch {
-	case f.Status == http.StatusInternalServerError && e.Type == stripe.ErrorTypeAPI:
+	case f.stored500():
 		answer.Key = collect.KeyPoisoned
 	case !f.definite() || e.Code == stripe.ErrorCodePaymentIntentUnexpectedState:
 	case e.Type == stripe.ErrorTypeIdempotency:

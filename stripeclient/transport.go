@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Access is the most that a client may do. Each level includes the ones before it.
+// Access is the most that a client may do. Each level up to Charge includes the ones before it.
 type Access int
 
 // The levels of access.
@@ -18,7 +18,15 @@ const (
 	Read Access = iota
 	CancelIntents
 	Charge
+	Refund // it reads and refunds, and can do nothing to an intent
 )
+
+func (a Access) includes(needed Access) bool {
+	if a == Refund {
+		return needed == Read || needed == Refund
+	}
+	return a >= needed
+}
 
 // endpoint is a part of Stripe's API, with its own rate limit.
 type endpoint struct {
@@ -106,14 +114,14 @@ func (a allowlist) allows(request *http.Request) bool {
 	if request.Method == http.MethodGet {
 		return true
 	}
-	for _, e := range [...]endpoint{createIntent, confirmIntent, cancelIntent} {
+	for _, e := range [...]endpoint{createIntent, confirmIntent, cancelIntent, createRefund} {
 		before, after, hasID := strings.Cut(e.path, "{id}")
 		path, found := strings.CutSuffix(request.URL.EscapedPath(), after)
 		if hasID {
 			path = path[:strings.LastIndexByte(path, '/')+1]
 		}
 		if found && strings.HasSuffix(path, before) && request.Method == e.method {
-			return a.access >= e.needs
+			return a.access.includes(e.needs)
 		}
 	}
 	return false
