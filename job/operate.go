@@ -38,6 +38,7 @@ type Result struct {
 	Overtaken []*billing.Invoice // those of them whose intent had taken money by the time it was to be canceled
 	Repeated  bool               // the same request had been carried out before, and nothing was done
 
+	Transfers     []billing.Transfer // that the operation recorded
 	AlreadyBilled []billing.Event    // for each line of the edit that a payment adopted after a restore has billed
 	ToBeIssued    []*billing.Invoice // after a resume: what the next run bills
 	JumpAhead     money.Minor        // after a change: the price for which a run will hold it
@@ -250,6 +251,7 @@ func (o *operation) apply(a *billing.Account) error {
 	}
 	result := Result{Invoices: applied.Invoices, Repeated: applied.Repeated, Forgone: forgone(a, waiting)}
 	result.describe(a)
+	result.Transfers = a.Transfers
 	for _, e := range a.Events {
 		if e.Type == billing.LineAlreadyBilled {
 			result.AlreadyBilled = append(result.AlreadyBilled, e)

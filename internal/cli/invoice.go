@@ -133,6 +133,7 @@ The next run charges it.`,
 		a.invoiceEditCommand(markPaid, &edit{say: sayInvoice, failsIfPaid: true}, closeAs(collect.PaidElsewhere)),
 		a.creditCommand(),
 		a.payCommand(),
+		a.refundCommand(),
 		a.invoiceReleaseCommand(),
 	}
 }
