@@ -14,8 +14,13 @@ import (
 // killAt runs biller, and kills it at its nth moment: just before or just after a commit or a request.
 // It says which that was, or nothing if the run had fewer and ended with code.
 func killAt(w *billertest.World, n, code int) (moment string) {
+	return killCommandAt(w, n, code, "run")
+}
+
+// killCommandAt is killAt for any command.
+func killCommandAt(w *billertest.World, n, code int, args ...string) (moment string) {
 	wire := w.Wire()
-	pod := w.Command("run")
+	pod := w.Command(args...)
 	var mu sync.Mutex
 	reach := func(what string) (dead bool) {
 		mu.Lock()
