@@ -23,6 +23,8 @@ type Reconciled struct {
 	Settled             int       `json:"settled"` // invoices whose outcome it learned
 	Adopted             int       `json:"adopted"`
 	Returned            int       `json:"returned"`
+	Refunds             int       `json:"refunds"`                  // that were new, or had changed
+	RefundsUnread       int       `json:"refunds_unread,omitempty"` // payments whose list was refused
 	Opened              int       `json:"exceptions_opened"`
 	Closed              int       `json:"exceptions_closed"`
 	Open                int       `json:"exceptions_open"`
@@ -88,6 +90,9 @@ func (r *reconciliation) reconcile(ctx context.Context) (err error) {
 	}
 	if err := r.takeReturns(ctx); err != nil {
 		return fmt.Errorf("record returned debits: %w", err)
+	}
+	if err := r.followRefunds(ctx); err != nil {
+		return fmt.Errorf("follow refunds: %w", err)
 	}
 	if err := r.books.BarDisputedMethods(ctx); err != nil {
 		return fmt.Errorf("bar disputed payment methods: %w", err)

@@ -242,6 +242,10 @@ var compare = `
 		UNION ALL
 		` + stillUnknown + `
 		UNION ALL
+		` + unresolvedRefunds + `
+		UNION ALL
+		` + failedRefunds + `
+		UNION ALL
 		` + brokenInvariants + `
 	),
 	found AS (

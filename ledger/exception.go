@@ -26,6 +26,8 @@ const (
 	ChargedElsewhere         ExceptionKind = "charged_elsewhere"
 	UnpaidElsewhere          ExceptionKind = "unpaid_elsewhere"
 	OutcomeUnknown           ExceptionKind = "outcome_unknown"
+	RefundUnresolved         ExceptionKind = "refund_unresolved"
+	RefundFailed             ExceptionKind = "refund_failed"
 	LedgerInconsistent       ExceptionKind = "ledger_inconsistent"
 )
 

@@ -79,9 +79,14 @@ func printReconciled(p *page, r *job.Reconciled, zone *time.Location) {
 		{"settled", r.Settled, "payments whose outcome the ledger has now learned"},
 		{"adopted", r.Adopted, "found at Stripe, and not in the ledger until now"},
 		{"returned", r.Returned, "taken back by the bank, and owed again"},
+		{"refunds", r.Refunds, "found at Stripe, or followed to a new state"},
 		{"opened", r.Opened, "new exceptions"},
 		{"closed", r.Closed, "exceptions whose cause is gone"},
 	})
+	if r.RefundsUnread > 0 {
+		p.linef("The refunds of %s could not be listed: `biller doctor` says what the key or the proxy lacks.",
+			plural(r.RefundsUnread, "payment"))
+	}
 	if err := r.Halt.Err(); err != nil {
 		p.linef("Note that %s.", err)
 	}
