@@ -31,6 +31,7 @@ func (d *doctor) checkStripe(ctx context.Context, payers bool) {
 	if !d.checkAccess(ctx, client) {
 		return
 	}
+	d.checkRefunds(ctx)
 	if d.checkKey(ctx, client) && payers && d.state != nil {
 		d.checkPayers(ctx, client)
 	}

@@ -23,7 +23,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long: "Check that the database is migrated, writable and durable, " +
 			`that the clock agrees with Stripe's, and that the key
 fits the ledger and reaches every endpoint that biller uses. It says how to fix what fails, and whether this is
-the database that the ledger last billed from, or a copy or restore of it.
+the database that the ledger last billed from, or a copy or restore of it. It also says whether the key may
+refund, which billing does not need.
 
 It writes nothing and moves no money. To try an endpoint that writes, it sends a request that Stripe has to
 reject, so a few 400s and 404s appear in Stripe's log. It exits 2 if a check fails, and 1 if one gets no answer.`,
