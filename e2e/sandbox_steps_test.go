@@ -28,6 +28,7 @@ func newSandbox(key, base string) (sandbox, error) {
 }
 
 // bill takes one card that pays and one that is declined through a run, a repeat, a restore and a reconciliation.
+// The payment is refunded in part before the restore, and that command is repeated on both sides of it.
 func (s sandbox) bill(t *testing.T) {
 	w := billertest.New(t, func(c *stripesim.Config) { c.Start = time.Now() })
 	empty, err := w.Server.CreateDatabase(t.Context(), "")
@@ -58,6 +59,20 @@ func (s sandbox) bill(t *testing.T) {
 	w.OK("run")
 	w.OK("run")
 	wantOneIntentEach()
+	invoice := "pays:" + w.Value(`SELECT name FROM invoices WHERE account_id = 'pays'`)
+	intent := w.Value(`SELECT intent_id FROM invoices WHERE account_id = 'pays'`)
+	refundOnce := func() {
+		t.Helper()
+		w.OK("invoice", "refund", invoice, "--amount", "5")
+		var refunds struct{ Data []struct{ Amount int64 } }
+		s.call(w, http.MethodGet, "/v1/refunds?payment_intent="+intent, nil, &refunds)
+		if len(refunds.Data) != 1 || refunds.Data[0].Amount != 500 {
+			t.Fatalf("Stripe has the refunds %v, want one of 500", refunds.Data)
+		}
+		w.WantValue("500", `SELECT sum(total_minor) FROM credit_notes`)
+	}
+	refundOnce()
+	refundOnce()
 
 	w.Restore(backup)
 	w.Exit(3, "run").Says("halted")
@@ -65,6 +80,7 @@ func (s sandbox) bill(t *testing.T) {
 	w.OK("resume")
 	w.OK("run")
 	wantOneIntentEach()
+	refundOnce()
 	t.Log("\n" + w.OK("reconcile").Stdout)
 }
 

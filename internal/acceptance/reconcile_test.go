@@ -229,7 +229,7 @@ func TestRefundsAndDisputesAreToldOnceWhenTheyHappened(t *testing.T) {
 	w.Must(w.Sim.FailRefund(refund))
 	w.Must(w.Sim.WinDispute(dispute))
 	w.At("2027-05-02")
-	wantNoException(w, "--month", "2027-04")
+	acceptFailedRefund(w, "--month", "2027-04")
 	for _, racing := range []*billertest.Process{w.Start("reconcile", "--month", "2027-03"), w.Start("reconcile", "--from", "2027-03-01")} {
 		racing.Wait().WantCode(0)
 	}

@@ -94,6 +94,7 @@ func sendEveryKindOfRequest(w *billertest.World) {
 	w.At("2027-03-02")
 	w.OK("subscription", "waive", "declined", "--reason", "goodwill")
 	w.OK("run")
+	w.OK("invoice", "refund", "default:2027-03-01", "--amount", "5")
 	w.OK("reconcile", "--month", "2027-03")
 	w.OK("reconcile", "--from", "2027-03-02", "--to", "2027-03-03") // the pending debit is older, and is read by its ID
 	w.Start("doctor", "--customers").Wait()                         // its verdict on this book is beside the point
