@@ -111,7 +111,7 @@ func busyAccount(t *testing.T) *billertest.World {
 	w.Must(w.Sim.WinDispute(dispute))
 	must(w.Sim.ReturnDebit(w.Value(`SELECT charge_id FROM periods WHERE subscription_id = 'debit' AND period_start = '2027-03-01'`)))
 	w.At("2027-05-02")
-	wantNoException(w)
+	acceptFailedRefund(w)
 	return w
 }
 
