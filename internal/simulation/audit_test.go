@@ -34,6 +34,11 @@ func (s *simulation) audit(healed bool) {
 			s.T.Errorf("%s:\n\t%s\n%s", id, strings.Join(b.problems[:min(5, len(b.problems))], "\n\t"), s.story(id))
 		}
 	}
+	for _, m := range s.metered {
+		if failures < 3 && !s.judgeMetered(m, rows[m.id], attempts[m.id], healed) {
+			failures++
+		}
+	}
 	s.judgeCharges(attempts, healed)
 	if healed {
 		s.wantSamePayments()

@@ -32,10 +32,13 @@ func (s *simulation) tick(n int) {
 	case roll < 37:
 		s.freeze(at, n+d.between(0, 3))
 	case roll < 42:
-		s.interrupt(at, "cut connections", func() {})
+		s.interrupt(at, "cut connections", func() { s.useDuringRun(s.using) })
 	case roll < 52:
 		s.tally["overlaps"]++
 		woken = append(woken, s.start(point{}), s.start(point{}))
+		for range 5 {
+			s.useDuringRun(s.using)
+		}
 		_ = s.cron(job.Scope{})
 	case roll < 72 && len(woken) == 0:
 		// With one run at work, an account whose request is in flight stands still while it is edited.

@@ -91,6 +91,9 @@ func (s *simulation) meddle(id string) {
 		return
 	}
 	defer s.desk.Unlock()
+	if s.racing.percent(10) {
+		s.useDuringRun(s.racing)
+	}
 	sub := s.subscriptions[id]
 	if sub == nil || sub.leftAlone || s.racing.IntN(max(s.messages, 40)) >= s.editsPerDay() {
 		return

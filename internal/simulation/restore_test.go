@@ -31,6 +31,10 @@ func (s *simulation) takeBackup(at point, n int) {
 		for _, sub := range s.listSubscriptions(held + ` OR scheduled_on IS NOT NULL`) {
 			sub.frozen = true
 		}
+		for _, m := range s.metered {
+			st := s.standingOf(m.subscription)
+			m.frozen = st.Held || st.Corrects
+		}
 	}
 	// The restore loses this subscription's hold, and often the operator's answer to it.
 	s.cutOver(s.arriving)
@@ -95,6 +99,11 @@ func (s *simulation) followRunbook(d dice) {
 	for _, id := range s.ids {
 		isLate[s.subscriptions[id]] = d.percent(50)
 	}
+	for _, m := range s.metered {
+		isLate[m.subscription] = d.percent(50)
+		m.frozen = false
+		m.loseMail()
+	}
 	for _, add := range s.backup.additions {
 		s.Must(add())
 	}
@@ -105,10 +114,12 @@ func (s *simulation) followRunbook(d dice) {
 	s.operator.Rules.PriceJump = 1_000_000
 	s.operator.Rules.MaxBacklog *= 10
 	s.enterLost(where(lost, func(a *act) bool { return !isLate[a.sub] }), "before reconcile")
+	s.resendSome(d, func(m *metered) bool { return !isLate[m.subscription] }, "before reconcile")
 	if !s.reconcile() {
 		s.T.Errorf("reconcile did not get to the end after the restore of %s", s.today())
 	}
 	s.enterLost(where(lost, func(a *act) bool { return isLate[a.sub] }), "after reconcile")
+	s.resendSome(d, func(*metered) bool { return true }, "after reconcile")
 	s.operator.Rules = rules
 
 	s.release(s.list(`SELECT account_id FROM holds WHERE reason = 'adopted'`))

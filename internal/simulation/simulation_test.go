@@ -31,6 +31,7 @@ var (
 	firstSeed     = flag.Uint64("seed", 22, "the first seed")
 	seeds         = flag.Uint64("seeds", 1, "how many seeds to try")
 	subscriptions = flag.Int("subscriptions", 30, "subscriptions that each seed begins with")
+	meteredCount  = flag.Int("metered", 12, "further subscriptions that have items, a coupon and usage")
 	days          = flag.Int("days", 120, "days that each seed lasts")
 	daily         = flag.Int("daily", 10, "percent of subscriptions that are billed daily")
 	trouble       = flag.Int("trouble", 30, "percent of payment methods that do not pay at once")
@@ -51,8 +52,8 @@ func TestEverythingOwedIsPaidOnceWhateverFails(t *testing.T) {
 		})
 		if !passed {
 			const command = "go test ./internal/simulation -run Every"
-			t.Errorf("to repeat it: %s -seed %d -subscriptions %d -days %d -daily %d -trouble %d -backups %d",
-				command, seed, *subscriptions, *days, *daily, *trouble, *backups)
+			t.Errorf("repeat it: %s -seed %d -subscriptions %d -metered %d -days %d -daily %d -trouble %d -backups %d",
+				command, seed, *subscriptions, *meteredCount, *days, *daily, *trouble, *backups)
 		}
 	}
 	t.Log(total)
@@ -71,6 +72,15 @@ var required = []string{
 	"cut-overs held and marked paid", "cut-overs settled and then lost",
 	"expired cards collected by a retry", "expired cards collected after the last retry",
 	"cards updated between a backup and its restore",
+	"windows by sum", "windows by count", "windows by max", "windows by last",
+	"windows priced by per_unit", "windows priced by graduated", "windows priced by volume",
+	"windows priced by package", "monthly windows on a yearly plan", "usage invoices paid",
+	"windows across a change of price", "windows ended by a proration", "windows across a change of zone",
+	"prorations of items", "short periods with items", "percent coupons on usage", "amount coupons that reached usage",
+	"coupons used up", "pauses with free usage", "metered subscriptions that ended early",
+	"declines of metered invoices", "events sent twice", "late events", "events after the final invoice",
+	"events during a run", "voids of billed events", "voids entered again", "invoices with usage adopted",
+	"events sent again before reconcile", "events sent again after reconcile", "events sent again after the resume",
 }
 
 // tally counts what has happened, to show that the simulation reaches what it claims to.
@@ -89,12 +99,13 @@ type simulation struct {
 	job, operator *job.Job
 	network       *network
 
-	fate, editing, reacting, racing, banking, arriving dice
+	fate, editing, reacting, racing, banking, arriving, using dice
 
 	// desk guards all that follows. The test's goroutine holds it, except to let operators race with a run.
 	desk          sync.Mutex
 	ids           []string
 	subscriptions map[string]*subscription
+	metered       []*metered // these are not among the others
 	acts          []*act
 	charges       map[string]oneOffCharge // by request ID
 	returned      map[string]bool         // the charges that a bank took back
@@ -124,7 +135,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	s := &simulation{
 		World: billertest.New(t, stripeAccount),
 		fate:  newDice(seed, 1), editing: newDice(seed, 2), reacting: newDice(seed, 3), racing: newDice(seed, 4),
-		banking: newDice(seed, 6), arriving: newDice(seed, 7), nextBackup: *backups,
+		banking: newDice(seed, 6), arriving: newDice(seed, 7), using: newDice(seed, 8), nextBackup: *backups,
 		subscriptions: map[string]*subscription{}, charges: map[string]oneOffCharge{}, returned: map[string]bool{},
 		firstEntered: map[int64]time.Time{}, tally: tally{},
 	}
@@ -183,6 +194,10 @@ func (s *simulation) live() {
 		s.subscribe(s.editing)
 	}
 	s.subscribeWithExpiredCard(s.arriving, true)
+	s.publishPrices()
+	for range *meteredCount {
+		s.subscribeMetered(s.using)
+	}
 	end := s.today() + day(*days)
 	for n := 0; s.today() < end; n++ {
 		s.messages = 2*int(s.requests.Load())/max(n, 1) + 4
@@ -190,6 +205,7 @@ func (s *simulation) live() {
 		gap := s.gap()
 		s.Sim.Advance(gap / 2)
 		s.officeHours()
+		s.meteredHours()
 		s.Sim.Advance(gap / 2)
 		if s.T.Failed() {
 			return
@@ -200,6 +216,7 @@ func (s *simulation) live() {
 	}
 	s.heal()
 	s.windUp()
+	s.windUpMetered()
 	s.heal()
 	s.audit(true)
 	for _, p := range s.Sim.Attempts() {
@@ -271,6 +288,7 @@ func (s *simulation) heal() {
 	for _, p := range s.wake(math.MaxInt) {
 		<-p.done
 	}
+	s.healMetered()
 	quiet := s.Sim.Now().Add(longestDelay)
 	var err error
 	for range 20 {

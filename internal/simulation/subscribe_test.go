@@ -31,7 +31,7 @@ func (s *simulation) enrol(d dice, t terms) *subscription {
 	sub := &subscription{terms: t, first: t, id: fmt.Sprint("sub_", len(s.ids)+1)}
 	add := func() error { return s.insert(sub.id, t) }
 	if d.percent(50) {
-		add = func() error { return s.add(sub.id, t) }
+		add = func() error { return s.add(t.forBiller(sub.id)) }
 	}
 	s.Must(add())
 	s.ids = append(s.ids, sub.id)
@@ -55,8 +55,8 @@ func (s *simulation) insert(id string, t terms) error {
 		t.discountUntil.String(), mandateOf(t.method))
 }
 
-func (s *simulation) add(id string, t terms) error {
-	addition := job.Addition{Terms: t.forBiller(id), RequestID: "add", BillPast: true}
+func (s *simulation) add(terms []pricing.Terms) error {
+	addition := job.Addition{Terms: terms, RequestID: "add", BillPast: true}
 	_, err := s.operator.Add(s.T.Context(), addition)
 	return err
 }
