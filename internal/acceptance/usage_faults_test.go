@@ -60,3 +60,17 @@ func TestUsageOfALostFreeInvoiceCanBeCredited(t *testing.T) {
 	play(w, "biller usage void a --event e2", "2027-06-02")
 	wantPaid(w, "2027-03-01 2000", "2027-05-01 2000", "2027-06-01 1400")
 }
+
+func TestCouponCoversLateUsageOfALostFreePeriod(t *testing.T) {
+	t.Parallel()
+	const fee = "adjust a --amount 7"
+	const used = "use e1 50 2027-04-18"
+	w := pricedWorld(t)
+	w.Subscribe("a", "amount=20", "items=calls", "coupon=hundred-off")
+	play(w, "2027-03-01", "at 2027-03-20", "pause a", "2027-04-02")
+	backup := w.Backup()
+	playPriced(w, "at 2027-04-16", "resume a", "2027-04-16", "at 2027-04-20", fee, used, "2027-05-02")
+	restoreByRunbook(w, backup, false, "resume a --at 2027-04-16", fee)
+	playPriced(w, used, "use e2 43 2027-04-19", "2027-06-02")
+	wantPaid(w, "2027-05-01 700", "2027-06-01 300")
+}

@@ -120,7 +120,9 @@ func (a *Account) tariffOfUsage(w *UsageWindow) (tariff *pricing.Tariff, periodP
 	}
 	inv := a.cycleInvoice(w.PeriodStart)
 	if inv == nil {
-		return tariff, 0
+		// A restore lost the period, which left no payment, and a later one has told of its usage.
+		lost := a.pricedFrom(w.PeriodStart)
+		return lost.terms, lost.price.Base
 	}
 	// A period that was adopted before the lost edits were entered again has the price and the coupon of older terms.
 	// The present ones stand in for those if they explain what was paid.
