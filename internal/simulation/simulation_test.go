@@ -28,7 +28,7 @@ import (
 )
 
 var (
-	firstSeed     = flag.Uint64("seed", 22, "the first seed")
+	firstSeed     = flag.Uint64("seed", 24, "the first seed")
 	seeds         = flag.Uint64("seeds", 1, "how many seeds to try")
 	subscriptions = flag.Int("subscriptions", 30, "subscriptions that each seed begins with")
 	meteredCount  = flag.Int("metered", 12, "further subscriptions that have items, a coupon and usage")
