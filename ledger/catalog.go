@@ -3,8 +3,10 @@ package ledger
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/jmoiron/sqlx"
@@ -67,6 +69,11 @@ type definitionRow struct {
 	ID         string `db:"id"`
 	Definition string `db:"definition"`
 	Billed     bool   `db:"billed"`
+}
+
+func definitionOf[T pricing.Price | pricing.Coupon](id string, entry *T) *definitionRow {
+	definition, _ := json.Marshal(entry) // it is plain text and numbers
+	return &definitionRow{ID: id, Definition: string(definition)}
 }
 
 func readDefinitions[T pricing.Price | pricing.Coupon](
@@ -135,56 +142,51 @@ func (l *loader) loadRedemptions(catalog pricing.Catalog) error {
 }
 
 // firstBilled are the prices and coupons that a transaction bills for the first time, as it had loaded them.
-type firstBilled struct{ prices, coupons map[string]*definitionRow }
+type firstBilled struct {
+	prices  map[string]*pricing.Price
+	coupons map[string]*pricing.Coupon
+}
 
 func (f *firstBilled) add(a *Account) {
+	if f.prices == nil {
+		f.prices, f.coupons = map[string]*pricing.Price{}, map[string]*pricing.Coupon{}
+	}
 	for _, p := range a.BilledPrices {
 		if !a.stored.catalog.billedPrices[p.ID] {
-			f.prices = withDefinition(f.prices, p.ID, p)
+			f.prices[p.ID] = p
 		}
 	}
 	for _, c := range a.BilledCoupons {
 		if !a.stored.catalog.billedCoupons[c.ID] {
-			f.coupons = withDefinition(f.coupons, c.ID, c)
+			f.coupons[c.ID] = c
 		}
 	}
 }
 
-func withDefinition[T pricing.Price | pricing.Coupon](
-	rows map[string]*definitionRow, id string, entry *T,
-) map[string]*definitionRow {
-	if rows == nil {
-		rows = map[string]*definitionRow{}
-	}
-	if rows[id] == nil {
-		rows[id] = definitionOf(id, entry)
-	}
-	return rows
-}
-
-func definitionOf[T pricing.Price | pricing.Coupon](id string, entry *T) *definitionRow {
-	definition, _ := json.Marshal(entry) // it is plain text and numbers
-	return &definitionRow{ID: id, Definition: string(definition)}
-}
-
-// write keeps them from changing. Should `biller apply` have changed one since it was loaded, the schema refuses the
-// second statement, and so nothing is billed at the old amount.
 func (f *firstBilled) write(tx *sqlx.Tx) error {
-	for _, kind := range []struct {
-		table string
-		rows  map[string]*definitionRow
-	}{{"prices", f.prices}, {"coupons", f.coupons}} {
-		for _, id := range slices.Sorted(maps.Keys(kind.rows)) {
-			if _, err := tx.Exec(`UPDATE `+kind.table+` SET billed = true WHERE id = $1`, id); err != nil {
-				return err
-			}
-			_, err := tx.Exec(`
-				UPDATE `+kind.table+`
-				SET definition = $2::jsonb
-				WHERE id = $1 AND definition - 'name' <> $2::jsonb - 'name'`, id, kind.rows[id].Definition)
-			if err != nil {
-				return fmt.Errorf("%s was changed while it was being billed: %w", id, err)
-			}
+	if err := markBilled(tx, "prices", f.prices); err != nil {
+		return err
+	}
+	return markBilled(tx, "coupons", f.coupons)
+}
+
+var errChangedWhileBilled = errors.New("was changed while it was being billed, so the next run bills it")
+
+// markBilled keeps some entries from ever changing. It fails if `biller apply` has changed one since it was loaded,
+// so that nothing is billed at the old amount.
+func markBilled[T pricing.Price | pricing.Coupon](tx *sqlx.Tx, in string, loaded map[string]*T) error {
+	for _, id := range slices.Sorted(maps.Keys(loaded)) {
+		var definition []byte
+		var stored T
+		err := tx.Get(&definition, `UPDATE `+in+` SET billed = true WHERE id = $1 RETURNING definition`, id)
+		if err == nil {
+			err = json.Unmarshal(definition, &stored)
+		}
+		if err != nil {
+			return err
+		}
+		if !reflect.DeepEqual(&stored, loaded[id]) {
+			return fmt.Errorf("%s %w", id, errChangedWhileBilled)
 		}
 	}
 	return nil

@@ -79,7 +79,7 @@ func isAboutRows(err error) bool {
 		}
 		return pqErr.Code == "0A000" && strings.HasPrefix(pqErr.Routine, "numeric") // an infinity that is cast
 	}
-	return errors.Is(err, errPanic) || isScanError(err)
+	return errors.Is(err, errPanic) || errors.Is(err, errChangedWhileBilled) || isScanError(err)
 }
 
 // isScanError reports whether a value did not fit its field. database/sql has no type for that error.

@@ -34,7 +34,7 @@ func TestADocumentStaysAsItWasIssued(t *testing.T) {
 	issued := all()
 
 	applyText(w, `{seller: {name: Initech GmbH, country: DE, currency: usd, tax_id: DE123456789},
-		tax_rates: [{country: DE, percent: 7, from: 2021-01-01}]}`)
+		tax_rates: [{country: DE, percent: 7, from: 2021-01-01}]}`).WantCode(0)
 	play(w, "change a --customer cus_b --payment-method pm_b", "biller customer erase cus_a", "2027-03-02", "2027-04-01")
 	wantPaid(w, "2027-03-01 3570", "2027-04-01 4280")
 	if !slices.Equal(all(), issued) {
@@ -73,7 +73,7 @@ func TestADocumentThatCannotBeWrittenSaysWhy(t *testing.T) {
 	runOn(w, "2027-03-01")
 	w.Exit(2, "invoice", "download", "a:2027-03-01").Says("had no seller")
 
-	applyText(w, seller)
+	applyText(w, seller).WantCode(0)
 	play(w, "biller customer set cus_a --name 株式会社", "2027-04-01", "biller halt", "adjust a --amount 5 --now --request-id r1")
 	w.Exit(2, "invoice", "download", "2027-000001").Says("株", "BILLER_PDF_FONT")
 	w.OK("invoice", "download", "2027-000001", "--format", "html").Says("株式会社")

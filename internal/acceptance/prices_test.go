@@ -38,16 +38,8 @@ coupons:
 func pricedWorld(t *testing.T) *billertest.World {
 	w := billertest.New(t)
 	w.At("2027-02-27")
-	applyText(w, priceList)
+	applyText(w, priceList).WantCode(0)
 	return w
-}
-
-func applyText(w *billertest.World, text string) {
-	w.T.Helper()
-	apply := w.Command("apply", "-")
-	apply.Stdin = strings.NewReader(text)
-	w.Must(apply.Start())
-	apply.Wait().WantCode(0)
 }
 
 // playPriced is play with two more lines: "use ID QUANTITY TIME [METER]" records an event as an application would,

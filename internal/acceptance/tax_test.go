@@ -19,7 +19,7 @@ tax_rates: [{country: DE, percent: 19, from: 2021-01-01}, {country: DE, percent:
 
 func sellerWorld(t *testing.T) *billertest.World {
 	w := pricedWorld(t)
-	applyText(w, seller)
+	applyText(w, seller).WantCode(0)
 	return w
 }
 
@@ -120,7 +120,7 @@ func TestForeignTaxWaitsForItsExchangeRate(t *testing.T) {
 	w.Exit(2, sub("adjust a --amount 5 --now --request-id r1")...).Says("no exchange rate")
 	w.WantPayments()
 
-	applyText(w, `exchange_rates: [{currency: gbp, rate: 1.25, from: 2027-03-01}]`)
+	applyText(w, `exchange_rates: [{currency: gbp, rate: 1.25, from: 2027-03-01}]`).WantCode(0)
 	runOn(w, "2027-03-02")
 	w.WantPayments("a 2027-03-01 11900 gbp")
 	if inv := showInvoice(w, "2027-000001"); inv.ExchangeRate != "1.25" || inv.Tax != 1900 {

@@ -126,7 +126,7 @@ func (a *Account) charge(inv *Invoice, now time.Time) Step {
 	}
 	if inv.Amount < inv.Currency.Minimum() && inv.IntentID == "" && !inv.Creating {
 		a.closeIfTrivial(inv, now) // it has only waited for that check
-		return Step{}
+		return a.nextCharge(now)
 	}
 	method := cmp.Or(a.statedMethod(inv), a.pass.defaultMethod)
 	if !inv.RepeatsConfirm() {

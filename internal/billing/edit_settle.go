@@ -53,7 +53,7 @@ func readAmount(typed *money.Major, all money.Minor, currency money.Currency) (m
 
 func (c Credit) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) {
 	inv := a.Invoice(c.Invoice)
-	left := inv.uncredited() - inv.promisedByRefunds()
+	left := inv.leftToCredit()
 	amount, err := readAmount(c.Amount, left, inv.Currency)
 	switch {
 	case err != nil:
@@ -175,7 +175,7 @@ func (r RefundByTransfer) apply(a *Account, requestID string, now time.Time) ([]
 	credit := r.creditToPayOut(a, requestID, now)
 	var paid money.Minor
 	if inv.State == collect.Paid || inv.State == collect.PaidElsewhere {
-		paid = max(0, inv.uncredited()-inv.promisedByRefunds())
+		paid = max(0, inv.leftToCredit())
 	}
 	amount, err := r.amountOf(inv, credit+paid, max(credit, paid))
 	if err != nil {

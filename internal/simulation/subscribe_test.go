@@ -68,5 +68,6 @@ func (t terms) forBiller(id string) []pricing.Terms {
 		Interval: calendar.Interval(t.interval), IntervalCount: t.count, Anchor: dateOf(t.anchor),
 		Start: dateOf(t.start), TrialEnd: dateOf(t.trialEnd), NextBillingDate: dateOf(t.paidUntil),
 		Discount: pricing.Percent(t.discount), DiscountUntil: dateOf(t.discountUntil), Mandate: mandateOf(t.method),
+		TaxIncluded: true, CollectBy: pricing.Automatic,
 	}}
 }
