@@ -48,13 +48,15 @@ type cash struct {
 	day          calendar.Date
 	currency     money.Currency
 	gross, fee   [headings]money.Minor
-	transactions int64 // counts only those of biller's own payments
+	tax          [headings]money.Minor // in gross; only the journal reads it
+	transactions int64                 // counts only those of biller's own payments
 }
 
 func (c *cash) add(a books.Activity) {
 	h := headingOf(a)
 	c.gross[h] += a.Gross
 	c.fee[h] += a.Fee
+	c.tax[h] += a.Tax
 	if h <= headDisputed {
 		c.transactions += a.Count
 	}
@@ -103,6 +105,10 @@ const (
 // cash adds up the window's balance transactions, in order of day and currency.
 func (r *Report) cash(by grouping) ([]*cash, error) {
 	all, err := r.activity()
+	return sumCash(all, by), err
+}
+
+func sumCash(all []books.Activity, by grouping) []*cash {
 	groups := map[cash]*cash{}
 	for _, a := range all {
 		key := cash{currency: a.Currency}
@@ -116,7 +122,7 @@ func (r *Report) cash(by grouping) ([]*cash, error) {
 	}
 	return slices.SortedFunc(maps.Values(groups), func(a, b *cash) int {
 		return cmp.Or(cmp.Compare(a.day, b.day), cmp.Compare(a.currency, b.currency))
-	}), err
+	})
 }
 
 // ourCash leaves out the groups in which biller's payments moved nothing.

@@ -34,18 +34,20 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	}
 	daily, dailyErr := r.dailyCharts()
 	outcomes, outcomesErr := r.outcomeChart()
+	transfers, transfersErr := r.transferTotals()
 	notes, err := r.Notes()
-	if err := cmp.Or(dailyErr, outcomesErr, err); err != nil {
+	if err := cmp.Or(dailyErr, outcomesErr, transfersErr, err); err != nil {
 		return err
 	}
 	return page.Execute(w, struct {
 		*Report
-		Style    template.CSS
-		Remarks  []string
-		Parts    []Section
-		Daily    []dailyChart
-		Outcomes []bar
-	}{r, template.CSS(pageStyle), notes, sections, daily, outcomes})
+		Style     template.CSS
+		Remarks   []string
+		Parts     []Section
+		Daily     []dailyChart
+		Outcomes  []bar
+		Transfers []transferTotal
+	}{r, template.CSS(pageStyle), notes, sections, daily, outcomes, transfers})
 }
 
 // dashboardPages are where Stripe's dashboard shows an object, by the prefix of its ID.

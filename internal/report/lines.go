@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"biller/internal/billing"
+	"biller/ledger/books"
 )
 
 // The columns have the names of Stripe's own itemized reports, so that the two can be joined.
@@ -12,7 +13,7 @@ var (
 		"currency", "gross_minor", "fee_minor", "net_minor", "source_id")
 	paymentColumns = columns("subscription_id", "service_start", "service_end", "customer_id",
 		"payment_intent_id", "charge_id", "customer_facing_currency", "customer_facing_amount_minor",
-		"reason", "invoice_id")
+		"reason", "invoice_id", "invoice_number", "tax_minor")
 )
 
 func (r *Report) appendBalanceTransaction(row []Cell, m *billing.BalanceTransaction) []Cell {
@@ -24,11 +25,11 @@ func (r *Report) appendBalanceTransaction(row []Cell, m *billing.BalanceTransact
 func (r *Report) linesTable() Table {
 	return Table{"lines", "Lines", slices.Concat(balanceTransactionColumns, paymentColumns), func(emit emitter) error {
 		var row []Cell
-		return r.snapshot.OurBalanceTransactions(func(m *billing.BalanceTransaction) error {
-			row = r.appendBalanceTransaction(row[:0], m)
+		return r.snapshot.OurBalanceTransactions(func(m *books.Line) error {
+			row = r.appendBalanceTransaction(row[:0], &m.BalanceTransaction)
 			row = append(row, text(m.SubscriptionID), date(m.Start), lastDay(m.End), text(m.Customer),
 				text(m.IntentID), text(m.ChargeID), currency(m.ChargedIn), amount(m.ChargedIn, m.Charged),
-				text(m.Reason), text(m.InvoiceID))
+				text(m.Reason), text(m.InvoiceID), text(m.InvoiceNumber), amount(m.Currency, m.Tax))
 			return emit(row...)
 		})
 	}}

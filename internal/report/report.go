@@ -55,6 +55,7 @@ type Report struct {
 	activity    func() ([]books.Activity, error)
 	collections func() ([]books.Collections, error)
 	periods     func() (*periodTally, error)
+	transfers   func() (map[dayIn]bankDay, error)
 }
 
 // New returns the report on a snapshot, with its verdict. The tables are computed when they are read.
@@ -66,6 +67,7 @@ func New(snapshot *books.Snapshot, accounts Accounts) (*Report, error) {
 		collections: sync.OnceValues(snapshot.Collections),
 	}
 	r.periods = sync.OnceValues(r.tallyPeriods)
+	r.transfers = sync.OnceValues(r.sumTransfers)
 	coverage, err := snapshot.Coverage()
 	if err != nil {
 		return nil, fmt.Errorf("read what has been reconciled: %w", err)
@@ -145,6 +147,7 @@ func (r *Report) Tables() []Table {
 		r.exceptionsTable(), r.closedExceptionsTable(),
 		r.ageingTable(), r.owedTable(), r.unbilledTable(), r.unbilledLinesTable(), r.declinesTable(),
 		r.dailyTable(), r.linesTable(), r.otherLinesTable(), r.journalTable(),
+		r.transfersTable(), r.customerCreditTable(),
 	}
 }
 

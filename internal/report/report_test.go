@@ -93,6 +93,7 @@ func TestJournalBalancesAndClearingFollowsStripeWhateverMoved(t *testing.T) {
 				Ours: rapid.Bool().Draw(t, "ours"), Category: rapid.SampledFrom(categories).Draw(t, "category"),
 				Gross: money.Minor(rapid.Int32().Draw(t, "gross")), Fee: money.Minor(rapid.Int16().Draw(t, "fee")),
 			}
+			a.Tax = money.Minor(rapid.Int16().Draw(t, "tax"))
 			day.add(a)
 			atStripe += a.Gross - a.Fee
 		}

@@ -99,6 +99,12 @@ func (r *Report) cashViews(room Room) []view {
 			empty:  r.unlessIncomplete("No payment of biller's moved the balance."),
 		},
 		{
+			table:  r.transferTotalsTable(),
+			layout: asStatement(room, "Received", "Less paid back", "=Net"),
+			title:  "Bank transfers",
+			note:   "As recorded in biller, beside Stripe's cash. Check them against the bank's statement.",
+		},
+		{
 			table: r.bridgeTable(),
 			layout: asStatement(room, "biller, net", "Other products, net", "Stripe's fees on the account",
 				"Other categories", "=Balance change from activity", "Payouts", "=Change in the Stripe balance"),
@@ -184,6 +190,16 @@ func (r *Report) balanceTransactionViews(room Room) []view {
 			layout: asList(room.Rows, "payout_id", "created", "arrival_date", "reporting_category", "currency", "net"),
 			title:  "Payouts",
 			empty:  r.unlessIncomplete("None."),
+		},
+		{
+			table:  r.transfersTable(),
+			layout: asList(room.Rows, "booked_on", "reference", "invoice_id", "currency", "amount", "tax", "credit"),
+			title:  "Bank transfers",
+		},
+		{
+			table:  r.customerCreditTable(),
+			layout: asList(room.Rows, "date", "movement", "invoice_id", "currency", "amount", "tax"),
+			title:  "Overpayments, and what became of them",
 		},
 	}
 }

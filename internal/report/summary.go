@@ -69,6 +69,8 @@ var guide = []Fact{
 	{"Lines", "Each balance transaction of biller's. They add up to Cash."},
 	{"Other lines", "Each balance transaction that is neither biller's nor a payout."},
 	{"Journal", "A balanced entry for each day and currency, through a clearing account."},
+	{"Transfers", "Each bank transfer that paid an invoice, or was paid back."},
+	{"Customer credit", "Each movement of the journal's account of overpayments."},
 }
 
 func (r *Report) summaryTable() Table {

@@ -23,18 +23,31 @@ type Activity struct {
 	Count    int64            `db:"count"`
 	Gross    money.Minor      `db:"gross"`
 	Fee      money.Minor      `db:"fee"`
+	Tax      money.Minor      `db:"tax"` // in Gross; only TaxedActivity gives it
 }
 
 // Activity adds up the window's balance transactions, in order of day and currency.
-func (s *Snapshot) Activity() (all []Activity, err error) {
+func (s *Snapshot) Activity() ([]Activity, error) { return s.activity(withoutTax) }
+
+// TaxedActivity is Activity with its tax, which takes a look at each payment's invoice.
+func (s *Snapshot) TaxedActivity() ([]Activity, error) {
+	source, err := s.taxSource()
+	if err != nil {
+		return nil, err
+	}
+	return s.activity(source)
+}
+
+func (s *Snapshot) activity(source taxSource) (all []Activity, err error) {
 	var midnights pq.StringArray // from here, since PostgreSQL's idea of the zone may differ from the window's
 	for day := s.From; day < s.To; day++ {
 		midnights = append(midnights, day.Begin(s.Zone).Format(time.RFC3339))
 	}
 	err = s.tx.Select(&all, inWindow+`
 		SELECT first_day + width_bucket(created_at, $6::timestamptz[]) - 1 AS day, currency,
-			charge_id IS NOT NULL AS ours, category, count(*), sum(gross_minor) AS gross, sum(fee_minor) AS fee
-		FROM balance_transactions m, w
+			charge_id IS NOT NULL AS ours, category, count(*), sum(gross_minor) AS gross, sum(fee_minor) AS fee,
+			sum(`+source.tax+`) AS tax
+		FROM w, balance_transactions m `+source.join+`
 		WHERE `+movedInWindow+`
 		GROUP BY 1, 2, 3, 4
 		ORDER BY 1, 2, 3, 4`, s.args(midnights)...)
@@ -100,9 +113,25 @@ func (s *Snapshot) Collections() (all []Collections, err error) {
 	return all, err
 }
 
+// Line is a balance transaction that concerns one of this ledger's payments.
+type Line struct {
+	billing.BalanceTransaction
+	InvoiceNumber string      `db:"invoice_number"`
+	Tax           money.Minor `db:"tax"` // in Gross
+}
+
 // OurBalanceTransactions visits, in order of time, the balance transactions that concern this ledger's payments.
-func (s *Snapshot) OurBalanceTransactions(visit func(*billing.BalanceTransaction) error) error {
-	return s.balanceTransactions(`charge_id IS NOT NULL`, visit)
+func (s *Snapshot) OurBalanceTransactions(visit func(*Line) error) error {
+	source, err := s.taxSource()
+	if err != nil {
+		return err
+	}
+	return table.StreamRows(s.tx, visit, inWindow+`
+		SELECT `+table.BalanceTransactions.SelectFrom("m", nil)+`,
+			`+source.number+` AS invoice_number, `+source.tax+` AS tax
+		FROM w, balance_transactions m `+source.join+`
+		WHERE `+movedInWindow+` AND m.charge_id IS NOT NULL
+		ORDER BY m.created_at, m.id`, s.args()...)
 }
 
 // Payouts visits the transfers to the bank, and those that came back.
