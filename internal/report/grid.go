@@ -151,7 +151,7 @@ func asStatement(room Room, labels ...string) layout {
 // asPivot sets currencies side by side, and adds each up. The table's columns are a currency, a
 // label, a count and an amount, and every currency has the same labels.
 // The counts are headed by their column's name.
-// Labels whose count is zero in every currency get no row, and are named in a footnote instead.
+// Labels whose count and amount are zero in every currency get no row, and are named in a footnote instead.
 func asPivot(room Room, total string) layout {
 	return func(g *Grid, t Table) error {
 		rows, _, err := firstRows(t, allRows)
@@ -184,7 +184,7 @@ func asPivot(room Room, total string) layout {
 func withoutUnusedLabels(rows [][]Cell) (kept [][]Cell, used, unused []string) {
 	isUsed := map[Cell]bool{}
 	for _, row := range rows {
-		isUsed[row[1]] = isUsed[row[1]] || !row[2].IsZero()
+		isUsed[row[1]] = isUsed[row[1]] || !row[2].IsZero() || !row[3].IsZero()
 	}
 	for _, row := range rows[:len(isUsed)] {
 		if isUsed[row[1]] {

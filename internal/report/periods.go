@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"biller/internal/billing"
 	"biller/internal/calendar"
 	"biller/internal/collect"
 	"biller/internal/money"
@@ -20,24 +19,42 @@ const (
 	inDunning    class = "in_dunning"
 	held         class = "held"
 	notAttempted class = "not_yet_attempted"
+
+	paidByTransfer   class = "paid_by_transfer"
+	credited         class = "credited"
+	awaitingTransfer class = "awaiting_transfer"
 )
 
 // classes lists every class, in the order shown. Those not named above are the period's state.
 var classes = []class{
-	collected, class(collect.PaidElsewhere), class(collect.Pending), class(collect.Unknown), inDunning,
+	collected, paidByTransfer, credited, class(collect.PaidElsewhere), awaitingTransfer,
+	class(collect.Pending), class(collect.Unknown), inDunning,
 	class(collect.Unpaid), class(collect.Returned), class(collect.Waived), class(collect.Voided),
 	class(collect.Carried), class(collect.Skipped), held, notAttempted,
 }
 
-func classOf(state collect.State, hold billing.HoldReason) class {
+// notYetDue is the band of the ageing for an invoice whose transfer could still come in time.
+const notYetDue = "not yet due"
+
+// shownWhenUsed are the classes and bands that a ledger without transfers and credit notes never has.
+var shownWhenUsed = []string{string(paidByTransfer), string(credited), string(awaitingTransfer), notYetDue}
+
+func classOf(p *books.InvoiceAtCutOff) class {
+	state := p.State
 	switch {
+	case state == collect.Paid && p.Amount == 0 && p.Transferred > 0:
+		return paidByTransfer
+	case state == collect.Paid && p.Amount == 0 && p.Credited > 0:
+		return credited
 	case state == collect.Paid:
 		return collected
 	case state == collect.Dunning:
 		return inDunning
 	case state != collect.Open:
 		return class(state)
-	case hold != "":
+	case p.PayBy != 0:
+		return awaitingTransfer
+	case p.Hold != "":
 		return held
 	default:
 		return notAttempted
@@ -65,8 +82,20 @@ func (s sums) add(c money.Currency, key string, count int64, amount money.Minor)
 	s[c][key] = sum{s[c][key].count + count, s[c][key].amount + amount}
 }
 
-// emit gives every key for every currency, since a zero is an answer too.
+func (s sums) has(key string) bool {
+	for _, byKey := range s {
+		if byKey[key] != (sum{}) {
+			return true
+		}
+	}
+	return false
+}
+
+// emit gives the same keys for every currency, since a zero is an answer too.
 func (s sums) emit(keys []string, emit emitter) error {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		return slices.Contains(shownWhenUsed, key) && !s.has(key)
+	})
 	for _, c := range slices.Sorted(maps.Keys(s)) {
 		err := emitEach(keys, emit, func(key string) []Cell {
 			return []Cell{currency(c), term(key), count(s[c][key].count), amount(c, s[c][key].amount)}
@@ -90,14 +119,14 @@ func (r *Report) tallyPeriods() (*periodTally, error) {
 		return nil, err
 	}
 	for _, s := range closed {
-		t.byClass.add(s.Currency, string(classOf(s.State, "")), s.Count, s.Amount)
+		t.addToClasses(&books.InvoiceAtCutOff{State: s.State, Currency: s.Currency, Parts: s.Parts}, s.Count)
 	}
 	err = r.snapshot.Unsettled(func(p *books.InvoiceAtCutOff) error {
 		if p.OfWindow {
-			t.byClass.add(p.Currency, string(classOf(p.State, p.Hold)), 1, p.Amount)
+			t.addToClasses(p, 1)
 		}
 		if !p.State.Closed() {
-			t.addOwed(p, r.age(p))
+			t.addOwed(p, r.band(p))
 		}
 		return nil
 	})
@@ -105,12 +134,15 @@ func (r *Report) tallyPeriods() (*periodTally, error) {
 	return t, err
 }
 
-func (t *periodTally) addOwed(p *books.InvoiceAtCutOff, days int64) {
-	band := 0
-	for days > ages[band].days {
-		band++
-	}
-	t.byAge.add(p.Currency, ages[band].name, 1, p.Amount)
+// addToClasses counts invoices once, in the class of what was left of them. Their other parts add only amounts.
+func (t *periodTally) addToClasses(p *books.InvoiceAtCutOff, count int64) {
+	t.byClass.add(p.Currency, string(classOf(p)), count, p.Amount)
+	t.byClass.add(p.Currency, string(paidByTransfer), 0, p.Transferred)
+	t.byClass.add(p.Currency, string(credited), 0, p.Credited)
+}
+
+func (t *periodTally) addOwed(p *books.InvoiceAtCutOff, band string) {
+	t.byAge.add(p.Currency, band, 1, p.Amount)
 	t.oldest = append(t.oldest, *p)
 	if len(t.oldest) > 10*shownRows {
 		t.keepOldest()
@@ -119,14 +151,31 @@ func (t *periodTally) addOwed(p *books.InvoiceAtCutOff, days int64) {
 
 func (t *periodTally) keepOldest() {
 	slices.SortFunc(t.oldest, func(a, b books.InvoiceAtCutOff) int {
-		return cmp.Or(cmp.Compare(a.DueOn, b.DueOn), cmp.Compare(a.SubscriptionID, b.SubscriptionID))
+		return cmp.Or(cmp.Compare(a.FellDueOn(), b.FellDueOn()), cmp.Compare(a.SubscriptionID, b.SubscriptionID))
 	})
 	t.oldest = t.oldest[:min(len(t.oldest), shownRows+1)] // one more tells that there are more
 }
 
-// age is the days from when an invoice fell due to the window's last day, or to today if that is earlier.
+// agedTo is the window's last day, or today if that is earlier.
+func (r *Report) agedTo() calendar.Date {
+	return min(r.To, calendar.DateOf(r.snapshot.Now, r.snapshot.Zone))
+}
+
+// age is the days since an invoice fell due.
 func (r *Report) age(p *books.InvoiceAtCutOff) int64 {
-	return int64(max(0, min(r.To, calendar.DateOf(r.snapshot.Now, r.snapshot.Zone))-p.DueOn))
+	return int64(max(0, r.agedTo()-p.FellDueOn()))
+}
+
+func (r *Report) band(p *books.InvoiceAtCutOff) string {
+	if p.PayBy > r.agedTo() {
+		return notYetDue
+	}
+	days := r.age(p)
+	band := 0
+	for days > ages[band].days {
+		band++
+	}
+	return ages[band].name
 }
 
 func (r *Report) completenessTable() Table {
@@ -150,7 +199,7 @@ func (r *Report) ageingTable() Table {
 		if err != nil {
 			return err
 		}
-		var keys []string
+		keys := []string{notYetDue}
 		for _, band := range ages {
 			keys = append(keys, band.name)
 		}
@@ -160,7 +209,7 @@ func (r *Report) ageingTable() Table {
 
 func (r *Report) owedTable() Table {
 	names := columns("subscription_id", "customer_id", "service_start", "service_end", "class", "reason",
-		"age_days", "currency", "amount_minor", "invoice_id", "invoice_kind")
+		"age_days", "currency", "amount_minor", "invoice_id", "invoice_kind", "due_on")
 	return Table{"owed", "Owed", names, func(emit emitter) error {
 		return r.snapshot.Unsettled(func(p *books.InvoiceAtCutOff) error {
 			if p.State.Closed() {
@@ -172,10 +221,14 @@ func (r *Report) owedTable() Table {
 }
 
 func (r *Report) owedRow(p books.InvoiceAtCutOff) []Cell {
+	reason := cmp.Or(p.DeclineCode, string(p.Hold))
+	if p.PayBy != 0 && p.PayBy < r.agedTo() {
+		reason = "overdue"
+	}
 	return []Cell{
 		text(p.SubscriptionID), text(p.Customer), date(p.Start), lastDay(p.End),
-		term(classOf(p.State, p.Hold)), term(cmp.Or(p.DeclineCode, string(p.Hold))), count(r.age(&p)),
-		currency(p.Currency), amount(p.Currency, p.Amount), text(p.InvoiceID), term(p.Kind),
+		term(classOf(&p)), term(reason), count(r.age(&p)),
+		currency(p.Currency), amount(p.Currency, p.Amount), text(p.InvoiceID), term(p.Kind), date(p.FellDueOn()),
 	}
 }
 

@@ -1,6 +1,9 @@
 package report
 
-import "biller/ledger/books"
+import (
+	"biller/internal/billing"
+	"biller/ledger/books"
+)
 
 // The classes of what is not invoiced yet. A balance is credit or carried, and a line a charge or a credit.
 const (
@@ -38,11 +41,12 @@ func (r *Report) unbilledTable() Table {
 
 func (r *Report) unbilledLinesTable() Table {
 	names := columns("subscription_id", "class", "kind", "description", "service_start", "service_end",
-		"currency", "amount_minor")
+		"currency", "amount_minor", "customer_id")
 	return Table{"unbilled_lines", "Unbilled lines", names, func(emit emitter) error {
 		return r.snapshot.Unbilled(func(u *books.UnbilledAtCutOff) error {
-			return emit(text(u.SubscriptionID), term(unbilledClass(u)), term(u.Kind), text(u.Description),
-				date(u.Start), lastDay(u.End), currency(u.Currency), amount(u.Currency, u.Amount))
+			return emit(text(billing.SubscriptionOf(u.AccountID)), term(unbilledClass(u)), term(u.Kind),
+				text(u.Description), date(u.Start), lastDay(u.End), currency(u.Currency), amount(u.Currency, u.Amount),
+				customerOf(u.AccountID))
 		})
 	}}
 }

@@ -1,6 +1,8 @@
 package books
 
 import (
+	"cmp"
+
 	"biller/internal/billing"
 	"biller/internal/calendar"
 	"biller/internal/collect"
@@ -25,15 +27,26 @@ type InvoiceAtCutOff struct {
 	Hold           billing.HoldReason  `db:"hold"`
 	DeclineCode    string              `db:"decline_code"`
 	Currency       money.Currency      `db:"currency"`
-	Amount         money.Minor         `db:"amount"`
+	PayBy          calendar.Date       `db:"pay_by"` // set if it is paid by transfer
+	Parts
 }
 
-// ClosedSum adds up the invoices and periods of one state and currency.
+// FellDueOn is the day from which the invoice is aged.
+func (i *InvoiceAtCutOff) FellDueOn() calendar.Date { return cmp.Or(i.PayBy, i.DueOn) }
+
+// Parts add up to what an invoice was issued for.
+type Parts struct {
+	Amount      money.Minor `db:"amount"`      // what was left, and so is what its state applies to
+	Transferred money.Minor `db:"transferred"` // paid by transfers
+	Credited    money.Minor `db:"credited"`    // taken off by credit notes while it was owed
+}
+
+// ClosedSum adds up the invoices and periods of one state and currency that have the same parts.
 type ClosedSum struct {
 	State    collect.State  `db:"state"`
 	Currency money.Currency `db:"currency"`
 	Count    int64          `db:"count"`
-	Amount   money.Minor    `db:"amount"`
+	Parts
 }
 
 // These are conditions on an invoice i. A period's invoice belongs to the window that holds the period's first day,
@@ -56,15 +69,38 @@ const (
 	closedByCutOff = `(i.closed_at IS NOT NULL AND i.changed_at < cut_off)`
 )
 
+// transferredOf returns SQL for how much transfers had paid by the cut-off of an amount that had settled a revision
+// of an invoice. Credit notes settled the rest. Transfers for an earlier revision are in this one's balance.
+func transferredOf(settled, revision string) string {
+	return `
+		CASE
+			WHEN ` + settled + ` = 0 THEN 0
+			ELSE (
+				SELECT least(` + settled + `, coalesce(sum(t.amount_minor - t.credit_minor), 0))::bigint
+				FROM transfers t
+				WHERE (t.account_id, t.invoice_name) = (` + revision + `.account_id, ` + revision + `.name)
+					AND t.amount_minor > 0
+					AND t.recorded_at < cut_off
+					AND (t.recorded_at >= ` + revision + `.issued_at OR ` + revision + `.revision = 1)
+			)
+		END`
+}
+
 // ClosedSums adds up most of the window's invoices and periods: all that Unsettled does not visit.
 func (s *Snapshot) ClosedSums() (sums []ClosedSum, err error) {
 	err = s.tx.Select(&sums, inWindow+`
-		SELECT state, currency, count(*), sum(amount_minor) AS amount
-		FROM invoices i, w
-		WHERE `+invoiceIsOfWindow+` AND `+closedByCutOff+`
-		GROUP BY 1, 2
+		SELECT state, currency, count(*), sum(amount_minor) AS amount, sum(transferred) AS transferred,
+			sum(settled_minor - transferred) AS credited
+		FROM (
+			SELECT state, currency, amount_minor, settled_minor,
+				`+transferredOf("i.settled_minor", "i")+` AS transferred
+			FROM invoices i, w
+			WHERE `+invoiceIsOfWindow+` AND `+closedByCutOff+`
+			OFFSET 0
+		) closed
+		GROUP BY 1, 2, amount_minor = 0, settled_minor = 0, transferred = 0
 		UNION ALL
-		SELECT kind, currency, count(*), coalesce(sum(skipped_minor), 0)
+		SELECT kind, currency, count(*), coalesce(sum(skipped_minor), 0), 0, 0
 		FROM service_periods, w
 		WHERE period_start >= first_day
 			AND period_start < end_day
@@ -112,24 +148,57 @@ const holdAtCutOff = `
 		''
 	)`
 
+// revisionAtCutOff selects the revision of the invoice i that was in force at the cut-off.
+const revisionAtCutOff = `
+	SELECT i.account_id, i.name, i.revision, i.issued_at, i.pay_by, i.settled_minor,
+		i.total_minor + i.balance_minor AS issued_for
+	WHERE i.revision = 1
+	UNION ALL
+	(
+		SELECT account_id, name, revision, issued_at, pay_by, settled_minor, total_minor + balance_minor
+		FROM invoices
+		WHERE i.revision > 1 AND (account_id, name) = (i.account_id, i.name)
+		ORDER BY CASE WHEN issued_at < cut_off THEN -revision ELSE revision END
+		LIMIT 1
+	)`
+
+// amountAtCutOff is what was left to collect of the invoice i, given its revision r and its last event e by then.
+// The event of an invoice that was paid with no charge has what transfers paid, and nothing was left of it.
+// One with no event yet stood as it was issued. Schema 1 repriced an invoice in place, so there its next event tells.
+var amountAtCutOff = `
+	CASE
+		WHEN NOT is_over THEN i.amount_minor
+		WHEN e.state = 'paid' AND e.charge_id IS NULL THEN 0
+		ELSE coalesce(
+			e.amount_minor,
+			(
+				SELECT amount_minor
+				FROM (` + table.EventsOfInvoice + ` ORDER BY id LIMIT 1) next
+				WHERE next.invoice_id IS NULL
+			),
+			r.issued_for
+		)
+	END`
+
+// settledAtCutOff is what credit notes and transfers had taken off it. Events of schema 1 name no invoice, and
+// nothing was settled in their time.
+const settledAtCutOff = `
+	CASE
+		WHEN NOT is_over THEN i.settled_minor
+		WHEN e.invoice_id IS NULL THEN 0
+		ELSE greatest(0, least(r.settled_minor, r.issued_for - owed.amount))
+	END`
+
 // issuedInvoices selects the invoices that were not settled at the cut-off. Once the window is over, their state
 // comes from the audit trail. Issuing a period's invoice and sending it leave no event, so for an invoice with none
-// by the cut-off the amount comes from its next event, and a charge at Stripe shows that it had been sent.
+// by the cut-off, a charge at Stripe shows that it had been sent.
 var issuedInvoices = inWindow + `
 	SELECT ` + table.IDOfInvoice + ` AS invoice_id, i.kind,
 		coalesce(` + table.SubscriptionOf("i.account_id") + `, '') AS subscription_id,
 		coalesce(e.customer, i.customer) AS customer, i.due_on, i.period_start,
 		coalesce(e.period_end, i.period_end) AS period_end, ` + invoiceIsOfWindow + ` AS of_window, was.state,
 		coalesce(e.currency, i.currency) AS currency,
-		coalesce(
-			e.amount_minor,
-			(
-				SELECT amount_minor
-				FROM (` + table.EventsOfInvoice + ` ORDER BY id LIMIT 1) next
-				WHERE is_over
-			),
-			i.amount_minor
-		) AS amount,
+		r.pay_by, owed.amount, paid.transferred, taken.settled - paid.transferred AS credited,
 		CASE
 			WHEN was.state = 'open' THEN (SELECT ` + holdAtCutOff + ` FROM accounts a WHERE a.id = i.account_id)
 			ELSE ''
@@ -165,7 +234,11 @@ var issuedInvoices = inWindow + `
 				ELSE 'open'
 			END
 			OFFSET 0
-		) AS was (state)
+		) AS was (state),
+		LATERAL (` + revisionAtCutOff + `) r,
+		LATERAL (SELECT ` + amountAtCutOff + ` OFFSET 0) AS owed (amount),
+		LATERAL (SELECT ` + settledAtCutOff + `) AS taken (settled),
+		LATERAL (SELECT ` + transferredOf("taken.settled", "r") + ` OFFSET 0) AS paid (transferred)
 	WHERE ` + invoiceIsOfWindowOrEarlier + ` AND NOT ` + closedByCutOff + `
 	ORDER BY i.due_on, i.account_id, i.name`
 
@@ -219,23 +292,23 @@ func (s *Snapshot) Declines() (all []Declines, err error) {
 
 // UnbilledAtCutOff is a line that was waiting for an invoice at the cut-off, or an account's balance then.
 type UnbilledAtCutOff struct {
-	SubscriptionID string         `db:"subscription_id"`
-	IsBalance      bool           `db:"is_balance"`
-	Kind           string         `db:"kind"` // a line's; for a balance, credit or carried
-	Description    string         `db:"description"`
-	Start          calendar.Date  `db:"service_start"`
-	End            calendar.Date  `db:"service_end"`
-	Currency       money.Currency `db:"currency"`
-	Amount         money.Minor    `db:"amount"`
+	AccountID   string         `db:"account_id"`
+	IsBalance   bool           `db:"is_balance"`
+	Kind        string         `db:"kind"` // a line's; for a balance, credit or carried
+	Description string         `db:"description"`
+	Start       calendar.Date  `db:"service_start"`
+	End         calendar.Date  `db:"service_end"`
+	Currency    money.Currency `db:"currency"`
+	Amount      money.Minor    `db:"amount"`
 }
 
 // Unbilled visits what no invoice had taken at the cut-off, by subscription.
 func (s *Snapshot) Unbilled(visit func(*UnbilledAtCutOff) error) error {
 	return table.StreamRows(s.tx, visit, inWindow+`
-		SELECT subscription_id, number IS NULL AS is_balance, kind, description, service_start, service_end,
+		SELECT account_id, number IS NULL AS is_balance, kind, description, service_start, service_end,
 			currency, amount
 		FROM (
-			SELECT l.account_id AS subscription_id, l.number, l.kind, l.description, l.service_start,
+			SELECT l.account_id, l.number, l.kind, l.description, l.service_start,
 				l.service_end, s.currency::text, l.amount_minor AS amount
 			FROM w, lines l
 			JOIN subscriptions s ON s.id = l.account_id
@@ -257,5 +330,5 @@ func (s *Snapshot) Unbilled(visit func(*UnbilledAtCutOff) error) error {
 			GROUP BY account_id, currency
 			HAVING sum(amount_minor) <> 0
 		) unbilled
-		ORDER BY subscription_id, number`, s.args()...)
+		ORDER BY account_id, number`, s.args()...)
 }

@@ -104,7 +104,7 @@ func (s *Snapshot) visitPage(page []accountAtCutOff, visit func(*InvoiceAtCutOff
 			err := visit(&InvoiceAtCutOff{
 				Kind: collect.Cycle, SubscriptionID: a.ID, Customer: a.Customer,
 				DueOn: p.Start, Start: p.Start, End: p.End, OfWindow: p.Start >= s.From,
-				State: p.State, Hold: page[i].Hold, Currency: a.Currency, Amount: p.Amount,
+				State: p.State, Hold: page[i].Hold, Currency: a.Currency, Parts: Parts{Amount: p.Amount},
 			})
 			if err != nil {
 				return err
