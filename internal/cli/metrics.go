@@ -30,6 +30,8 @@ func (a *app) metricsOf(s *books.Status) gauges {
 	g.number("live_runs", "Runs that hold a lease.", s.Running)
 	g.number("due_subscriptions", "Subscriptions that the next run has work on.", s.Due.N)
 	g.number("unknown_outcomes", "Payments that were sent, and whose outcome is not known.", s.Unknown.N)
+	g.number("awaiting_transfer_invoices", "Invoices that wait for a transfer, and are not overdue.", s.Transfers.N)
+	g.number("overdue_invoices", "Invoices that wait for a transfer past their due date.", s.Overdue.N)
 	g.number("open_exceptions", "Differences between the ledger and Stripe that are not resolved.", s.Exceptions.N)
 	g.number("first_attempts", "The latest first attempts at a payment, 200 at most.", s.FirstAttempts)
 	g.number("first_attempts_declined", "How many of biller_first_attempts were declined.", s.Declined)

@@ -28,7 +28,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show the health of billing at a glance",
 		Long: "Show the last runs, what is due and how late, unknown outcomes, what waits for an invoice, " +
-			`credit, holds, a halt, today's use of the cap, and
+			`overdue invoices, credit, holds, a halt, today's use of the cap, and
 open exceptions. It reads only the ledger, and needs no key. Counts over 10,000 may be estimates, and then say so.
 
 It exits 3 if billing is halted, a subscription is held or an exception is open.`,
@@ -48,7 +48,7 @@ func (a *app) status(ctx context.Context, o *statusOptions) error {
 	if err != nil {
 		return err
 	}
-	s, err := books.Of(l).Status(ctx)
+	s, err := books.Of(l).Under(a.rules).Status(ctx)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,10 @@ func printStatus(p *page, s *books.Status) {
 	p.row("Last success", ago(s.LastSuccess, s.AsOf))
 	p.row("Due", describeWaiting(s.Due, "subscription", s.AsOf))
 	p.row("Unknown", describeWaiting(s.Unknown, "outcome", s.AsOf))
-	p.row("Owed", cmp.Or(breakdown(s.Owed, owedStates), "nothing"))
+	p.row("Owed", cmp.Or(describeOwed(s), "nothing"))
+	if s.Overdue.N > 0 {
+		p.row("Overdue", counted(s.Overdue, "invoice")+": `biller invoice list --overdue` lists them")
+	}
 	for _, u := range s.Unbilled {
 		p.row("Not yet billed", describeUnbilled(u))
 	}
@@ -111,6 +114,12 @@ func printStatus(p *page, s *books.Status) {
 		p.row("Exceptions", "none")
 	}
 	printRuns(p, s.Runs)
+}
+
+func describeOwed(s *books.Status) string {
+	transfers := map[string]books.Count{"awaiting a transfer": s.Transfers, "overdue": s.Overdue}
+	byTransfer := breakdown(transfers, []string{"awaiting a transfer", "overdue"})
+	return joinNonEmpty(", ", breakdown(s.Owed, owedStates), byTransfer)
 }
 
 func describeUnbilled(u books.Unbilled) string {

@@ -75,7 +75,7 @@ func (a *app) list(ctx context.Context, o *listOptions, args []string) (err erro
 	after := ""
 	for {
 		n := min(o.limit-out.rows, StreamPage)
-		page, err := books.Of(l).List(ctx, o.filter, after, n)
+		page, err := books.Of(l).Under(a.rules).List(ctx, o.filter, after, n)
 		if err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 type InvoiceFilter struct {
 	Customers, Subscriptions []string
 	States                   []collect.State
+	Overdue                  bool // only those that wait for a transfer past their due date
 	Limit                    int
 }
 
@@ -34,10 +35,11 @@ func (b Books) Invoices(ctx context.Context, filter InvoiceFilter, visit func([]
 					$3::text[] IS NULL
 					OR customer = ANY ($3) AND account_id = ANY (ARRAY(`+accountsOfCustomers+`))
 				)
+				AND (NOT $5 OR closed_at IS NULL AND pay_by < $6::date)
 			ORDER BY i.issued_at, i.due_on, i.account_id, i.name, i.revision
 			LIMIT $4`,
 			pq.StringArray(filter.Subscriptions), pq.Array(filter.States), pq.StringArray(filter.Customers),
-			filter.Limit)
+			filter.Limit, filter.Overdue, b.today().String())
 		if err != nil {
 			return err
 		}

@@ -40,7 +40,7 @@ var (
 		{"unpaid", `state = 'unpaid'`},
 		{"needs-authentication", `
 			state IN ('dunning', 'unpaid') AND decline_code = '` + collect.AuthenticationRequired + `'`},
-		{"overdue", `pay_by < $1::timestamptz::date`},
+		{"overdue", `pay_by < $10::date`},
 		{"pending", `state = 'pending'`},
 		{"unknown", `state = 'unknown'`},
 	}
@@ -156,7 +156,7 @@ func (b Books) list(tx *sqlx.Tx, filter ListFilter, after string, n int) (page [
 		ORDER BY s.id`,
 		b.ledger.Now(), after,
 		pq.StringArray(filter.IDs), pq.StringArray(filter.Customers), pq.StringArray(filter.Plans), n,
-		pq.Array(filter.Intervals), filter.IntervalCount, filter.Currency)
+		pq.Array(filter.Intervals), filter.IntervalCount, filter.Currency, b.today().String())
 	if err != nil {
 		return nil, err
 	}

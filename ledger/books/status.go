@@ -7,6 +7,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"biller/internal/billing"
+	"biller/internal/calendar"
 	"biller/internal/collect"
 	"biller/internal/money"
 	"biller/ledger"
@@ -30,13 +31,18 @@ type Status struct {
 	Due        Waiting                      `json:"due"`     // subscriptions
 	Unknown    Waiting                      `json:"unknown"` // invoices, but for those that a live run is sending
 	Unbilled   []Unbilled                   `json:"unbilled"`
-	Owed       map[collect.State]Count      `json:"owed"` // invoices
+	Owed       map[collect.State]Count      `json:"owed"`              // invoices that are collected through Stripe
+	Transfers  Count                        `json:"awaiting_transfer"` // invoices, not yet overdue
+	Overdue    Count                        `json:"overdue"`
 	Holds      map[billing.HoldReason]Count `json:"holds"`
 	Exceptions Count                        `json:"exceptions"` // that are open
 	Today      []CapUse                     `json:"today"`
 
 	FirstAttempts int `json:"first_attempts"` // the latest, as the decline storm guard sees them
 	Declined      int `json:"first_attempts_declined"`
+
+	today      calendar.Date
+	usageGrace time.Duration
 }
 
 // Waiting is how many wait, and since when the oldest has.
@@ -81,7 +87,7 @@ const never = `'0001-01-01 00:00+00'::timestamptz`
 
 // Status reads the ledger's health from one snapshot. It works on a replica, and for a role that may only read.
 func (b Books) Status(ctx context.Context) (*Status, error) {
-	s := &Status{AsOf: b.ledger.Now().UTC()}
+	s := &Status{AsOf: b.ledger.Now().UTC(), today: b.today(), usageGrace: b.rules.UsageGrace}
 	return s, b.ledger.Read(ctx, func(tx *sqlx.Tx) error {
 		// A bitmap scan reads all of an index before its first row, and so ignores a LIMIT.
 		if _, err := tx.Exec(`SELECT set_config('enable_bitmapscan', 'off', true), ` + table.ByKey); err != nil {
@@ -168,7 +174,8 @@ func (s *Status) readReconciliation(tx *sqlx.Tx) error {
 }
 
 // readDue counts the accounts that are due. Since ignores a due_at of the epoch, which means "at once" and does not
-// say how late the account is.
+// say how late the account is. An account with a meter is due when its window ends, but is not late until the usage
+// grace has passed, since no run may bill it before.
 func (s *Status) readDue(tx *sqlx.Tx) error {
 	due, err := tally[string](tx, "accounts", `''`,
 		`last_attempt_failed = ANY ('{false,true}') AND due_at <= $1`, `last_attempt_failed, due_at`, s.AsOf)
@@ -180,14 +187,26 @@ func (s *Status) readDue(tx *sqlx.Tx) error {
 		SELECT coalesce(min(oldest), `+never+`)
 		FROM unnest('{false,true}'::boolean[]) AS lane,
 			LATERAL (
-				SELECT min(due_at) AS oldest
+				SELECT CASE
+					WHEN usage_from IS NULL THEN due_at
+					ELSE due_at + make_interval(secs => $2)
+				END AS oldest
 				FROM accounts
 				WHERE last_attempt_failed = lane AND due_at > 'epoch' AND due_at <= $1
-			) due`, s.AsOf)
+				ORDER BY due_at
+				LIMIT $3
+			) due
+		WHERE oldest <= $1`, s.AsOf, int64(s.usageGrace/time.Second), countExactly)
 }
 
+// readOwed keeps transfer invoices out of the state open, in which an invoice waits for a run.
 func (s *Status) readOwed(tx *sqlx.Tx) (err error) {
-	s.Owed, err = tally[collect.State](tx, "invoices", `state`, `closed_at IS NULL`, `account_id`)
+	const key = `CASE WHEN pay_by IS NULL THEN state WHEN pay_by < $1::date THEN 'overdue' ELSE 'transfer' END`
+	s.Owed, err = tally[collect.State](tx, "invoices", key, `closed_at IS NULL`, `account_id`, s.today.String())
+	s.Transfers = s.Owed["transfer"]
+	s.Overdue = s.Owed["overdue"]
+	delete(s.Owed, "transfer")
+	delete(s.Owed, "overdue")
 	return err
 }
 
@@ -238,7 +257,12 @@ func (s *Status) readHolds(tx *sqlx.Tx) (err error) {
 func (s *Status) readUnbilled(tx *sqlx.Tx) error {
 	s.Unbilled = []Unbilled{}
 	return tx.Select(&s.Unbilled, `
-		SELECT (SELECT currency FROM subscriptions WHERE id = account_id), count(waiting) AS waiting_lines,
+		SELECT
+			coalesce(
+				(SELECT currency FROM subscriptions WHERE id = account_id),
+				(SELECT currency FROM accounts WHERE id = account_id)
+			) AS currency,
+			count(waiting) AS waiting_lines,
 			coalesce(sum(waiting), 0) AS waiting, -sum(least(balance, 0)) AS credit,
 			sum(greatest(balance, 0)) AS carried
 		FROM (
