@@ -51,7 +51,7 @@ func (a *app) metricsHandler(l *ledger.Ledger, log *slog.Logger) http.HandlerFun
 			return
 		}
 		defer func() { <-turn }()
-		s, err := books.Of(l).Status(r.Context())
+		s, err := books.Of(l).Under(a.rules).Status(r.Context())
 		if err != nil {
 			log.Warn("the metrics were not read", "error", err)
 			http.Error(w, "the ledger cannot be read", http.StatusServiceUnavailable)

@@ -40,7 +40,7 @@ func (a *app) exportAfterRun(ctx context.Context, o *exportOptions, l *ledger.Le
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), exportWithin)
 	defer cancel()
 	err := job.Safely(func() error {
-		s, err := books.Of(l).Status(ctx)
+		s, err := books.Of(l).Under(a.rules).Status(ctx)
 		if err != nil {
 			return err
 		}

@@ -87,7 +87,7 @@ func (a *app) lookUp(ctx context.Context, ids []string) (subscriptions []*view.S
 	}
 	pass := &billing.Pass{Rules: a.rules, AsOf: a.now()}
 	for _, id := range ids {
-		details, err := books.Of(l).SubscriptionDetails(ctx, id, pass)
+		details, err := books.Of(l).Under(a.rules).SubscriptionDetails(ctx, id, pass)
 		if err != nil {
 			return nil, err
 		}
