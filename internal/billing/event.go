@@ -13,7 +13,8 @@ import (
 // EventType names what happened. Applications depend on these names.
 type EventType string
 
-// The events of a period. Each carries its invoice's state and amount as they were afterwards.
+// The events of a period. Each carries its invoice's state and amount as they were afterwards, except that one
+// which transfers have paid carries what they came to.
 // Any other invoice has the same events, with "invoice" in place of "period".
 const (
 	PeriodPaid          EventType = "period.paid"
