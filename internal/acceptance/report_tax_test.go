@@ -13,8 +13,8 @@ import (
 	"biller/job"
 )
 
-// sellerWorld has a German seller who charges 19%, so that €119 has €19 of tax.
-func sellerWorld(t *testing.T, configure ...func(*stripesim.Config)) *billertest.World {
+// booksWorld has a German seller who charges 19%, so that €119 has €19 of tax.
+func booksWorld(t *testing.T, configure ...func(*stripesim.Config)) *billertest.World {
 	w := billertest.New(t, configure...)
 	w.Exec(`
 		INSERT INTO sellers (definition) VALUES ('{"name":"Acme GmbH","country":"DE","currency":"eur"}');
@@ -92,7 +92,7 @@ func wantMarchUnchanged(w *billertest.World, closed map[string]string) {
 
 func TestPaymentRefundedInPartsLeavesNoTax(t *testing.T) {
 	t.Parallel()
-	w := sellerWorld(t)
+	w := booksWorld(t)
 	w.Subscribe("a", "amount=10", "currency=eur")
 	w.OK("run")
 	for day, part := range []int64{333, 333, 334} {
@@ -111,7 +111,7 @@ func TestPaymentRefundedInPartsLeavesNoTax(t *testing.T) {
 
 func TestTaxIsInTheSettlementCurrencyAndFollowsDisputes(t *testing.T) {
 	t.Parallel()
-	w := sellerWorld(t, func(c *stripesim.Config) {
+	w := booksWorld(t, func(c *stripesim.Config) {
 		c.Settlements = map[string]stripesim.Settlement{"gbp": {Currency: "eur", RateMillionths: 1_170_000}}
 	})
 	w.Subscribe("pounds", "amount=100", "currency=gbp", "tax_included=false", "interval=year")
@@ -130,7 +130,7 @@ func TestTaxIsInTheSettlementCurrencyAndFollowsDisputes(t *testing.T) {
 
 func TestReturnedDebitKeepsItsTaxOnceATransferHasPaidTheInvoice(t *testing.T) {
 	t.Parallel()
-	w := sellerWorld(t)
+	w := booksWorld(t)
 	subscribeAt119(w, "a", "payment_method=pm_sepa", "interval=year")
 	runOn(w, "2027-03-01", "2027-03-20")
 	w.At("2027-04-01")
@@ -148,7 +148,7 @@ func TestReturnedDebitKeepsItsTaxOnceATransferHasPaidTheInvoice(t *testing.T) {
 
 func TestOverpaymentWaitsInCustomerCreditUntilItIsUsedOrPaidOut(t *testing.T) {
 	t.Parallel()
-	w := sellerWorld(t)
+	w := booksWorld(t)
 	subscribeAt119(w, "uses", byTransfer)
 	subscribeAt119(w, "wants_it_back", byTransfer, "interval=year")
 	runOn(w, "2027-03-01")
@@ -185,7 +185,7 @@ func TestOverpaymentWaitsInCustomerCreditUntilItIsUsedOrPaidOut(t *testing.T) {
 
 func TestSettledPartsAreCountedAsTheyStoodAtTheCutOff(t *testing.T) {
 	t.Parallel()
-	w := sellerWorld(t)
+	w := booksWorld(t)
 	const declines = "payment_method=pm_InsufficientFunds"
 	for id, terms := range map[string][]string{
 		"card": nil, "whole": {byTransfer}, "part": {byTransfer, "net_days=10"}, "forgiven": {byTransfer},
@@ -243,7 +243,7 @@ func TestSettledPartsAreCountedAsTheyStoodAtTheCutOff(t *testing.T) {
 
 func TestInvoiceThatHadNoEventByTheCutOffKeepsItsAmount(t *testing.T) {
 	t.Parallel()
-	w := sellerWorld(t)
+	w := booksWorld(t)
 	subscribeAt119(w, "a", "payment_method=pm_InsufficientFunds", "interval=week", "start=2027-03-24")
 	runOn(w, "2027-03-24", "2027-03-31") // the second week's invoice waits behind the first, unsent
 	w.At("2027-04-01")

@@ -21,7 +21,7 @@ func wantOverdue(w *billertest.World, want int) {
 
 func TestInvoiceIsOverdueFromTheDayAfterItsDueDateInTheZoneOfTheBooks(t *testing.T) {
 	t.Parallel()
-	w := sellerWorld(t)
+	w := booksWorld(t)
 	w.Env["BILLER_TIMEZONE"] = "America/Los_Angeles"
 	subscribeAt119(w, "late", byTransfer, "net_days=10")
 	subscribeAt119(w, "in_time", byTransfer)
@@ -44,7 +44,7 @@ func TestInvoiceIsOverdueFromTheDayAfterItsDueDateInTheZoneOfTheBooks(t *testing
 
 func TestHeldSubscriptionWithAnOverdueInvoiceIsNotLate(t *testing.T) {
 	t.Parallel()
-	w := sellerWorld(t)
+	w := booksWorld(t)
 	subscribeAt119(w, "a", byTransfer, "net_days=1")
 	runOn(w, "2027-03-01")
 	w.OK(sub("hold a --reason contract")...)
@@ -56,7 +56,7 @@ func TestHeldSubscriptionWithAnOverdueInvoiceIsNotLate(t *testing.T) {
 
 func TestCreditOnAOneOffInvoiceIsShown(t *testing.T) {
 	t.Parallel()
-	w := sellerWorld(t)
+	w := booksWorld(t)
 	w.OK("charge", "cus_a", "--amount", "119", "--currency", "eur", "--description", "Setup", "--request-id", "1")
 	w.OK("invoice", "credit", "2027-000001", "--amount", "19")
 	recordTransfer(w, "2027-000001", "5")
