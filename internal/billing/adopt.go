@@ -130,7 +130,8 @@ func (ad *adoption) givesWay(p *Period) bool {
 func (ad *adoption) fillGap() {
 	start := ad.unlinked.Start
 	billed, lost := ad.findEarlierLines()
-	isExplained := !ad.adoptEarlierUsage() && len(lost) == 0
+	usage, usageWasLost := ad.adoptEarlierUsage()
+	isExplained := len(lost) == 0
 	for ad.NextUnbilledDay() < start {
 		ad.applyChangesDueByThen()
 		next := ad.upcoming()
@@ -160,6 +161,9 @@ func (ad *adoption) fillGap() {
 	// Where the end of a pause was lost, periods that were billed to the balance have just been skipped.
 	if !isExplained || ad.upcoming().Kind != Invoiced {
 		ad.setBalance(ad.intent.Metadata.Balance)
+	} else if usageWasLost {
+		// An intent names only the last windows. The others are billed again, so what paid for them stays as credit.
+		ad.setBalance(min(ad.intent.Metadata.Balance, ad.Balance+usage))
 	}
 }
 

@@ -1,0 +1,57 @@
+package acceptance
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"biller/internal/billertest"
+)
+
+// reviewedWorld is pricedWorld with a daily price, and one that has a flat amount.
+func reviewedWorld(t *testing.T) *billertest.World {
+	w := pricedWorld(t)
+	apply := w.Command("apply", "-")
+	apply.Stdin = strings.NewReader(`
+prices:
+  - {id: daily, currency: usd, interval: day, meter: calls, unit_amount: "0.1"}
+  - {id: flat, currency: usd, interval: month, meter: calls, model: graduated,
+     tiers: [{up_to: 100, unit_amount: "0", flat_amount: "9"}, {unit_amount: "1"}]}
+`)
+	w.Must(apply.Start())
+	apply.Wait().WantCode(0)
+	return w
+}
+
+func TestMoreLostWindowsThanAPaymentCanNameAreNotBilledAgain(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		credit, quantity string
+		want             []string
+	}{
+		"too small to charge": {"", "1", []string{"2027-04-01 2030", "usage/2027-03-06 50", "usage/2027-03-11 50",
+			"usage/2027-03-16 50", "usage/2027-03-21 50", "usage/2027-03-26 50"}},
+		"paid by credit": {"-30", "10", []string{"2027-04-01 1800"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := reviewedWorld(t)
+			w.Subscribe("a", "amount=20", "items=daily")
+			play(w, "2027-03-01")
+			if c.credit != "" {
+				play(w, "adjust a --amount "+c.credit+" --now --request-id r1")
+			}
+			play(w, "at 2027-03-30")
+			for day := 1; day <= 28; day++ {
+				playPriced(w, fmt.Sprintf("use e%d %s 2027-03-%02d", day, c.quantity, day))
+			}
+			backup := w.Backup()
+			play(w, "2027-03-30", "2027-04-01", "at 2027-04-02")
+			w.Restore(backup)
+			play(w, "biller halt")
+			w.Start("reconcile").Wait()
+			play(w, "biller resume", "2027-04-02", "2027-04-03", "2027-05-01")
+			wantPaid(w, append(c.want, "2027-03-01 2000", "2027-05-01 2000")...)
+		})
+	}
+}
