@@ -55,3 +55,13 @@ func TestMoreLostWindowsThanAPaymentCanNameAreNotBilledAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestPeriodThatIsSkippedOnReleaseLeavesItsCoupon(t *testing.T) {
+	playEachPriced(t, map[string]scenario{
+		"though it had an invoice": {
+			"amount=30 coupon=half-once payment_method=pm_InsufficientFunds",
+			[]string{"2027-03-01", "hold a", "release a --skip", useGoodCard, "2027-04-01", "2027-05-01"},
+			[]string{"2027-04-01 1500", "2027-05-01 3000"},
+		},
+	})
+}

@@ -77,6 +77,9 @@ func (a *Account) closed(inv *Invoice, now time.Time) {
 	case inv.State.Forgone() && inv.Note != tooSmallNote:
 		a.forgo(inv, now)
 	}
+	if p := a.periodOn(inv.Start); p != nil && inv.State == collect.Skipped && inv.isCycle() {
+		p.Coupon = "" // a skipped period is not one of the coupon's
+	}
 	if inv.State == collect.Voided && inv.isCycle() {
 		a.leaveDaysUnbilled(inv, now)
 	}
