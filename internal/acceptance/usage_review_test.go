@@ -65,3 +65,22 @@ func TestPeriodThatIsSkippedOnReleaseLeavesItsCoupon(t *testing.T) {
 		},
 	})
 }
+
+func TestSkippingRunawayUsageSaysHowMuchAndLeavesLaterWindows(t *testing.T) {
+	t.Parallel()
+	for terms, want := range map[string][]string{
+		"interval=month": {"2027-03-01 2000", "2027-04-01 2000", "2027-05-01 2700"},
+		"interval=year":  {"2027-03-01 2000", "usage/2027-05-01 700"},
+	} {
+		t.Run(terms, func(t *testing.T) {
+			t.Parallel()
+			w := pricedWorld(t)
+			w.Subscribe("a", "amount=20", "items=calls", terms)
+			playPriced(w, afterMarch("use big 5000 2027-03-05", "2027-04-01", "2027-05-02", "use e3 7 2027-04-20")...)
+			w.OK(sub("release a --skip --dry-run --json")...).Says("501000")
+			w.OK(sub("release a --skip")...).Says("to skip: $5,010.00")
+			play(w, "2027-05-03")
+			wantPaid(w, want...)
+		})
+	}
+}

@@ -76,7 +76,7 @@ func (r Release) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) 
 		a.lift(heldFor(r.Reason), releasedByOperator, now)
 	case r.Skip && a.Hold == HoldUsage:
 		a.lift(anyHold, releasedByOperator, now)
-		a.forgiveUsage(a.dayOf(now), now)
+		held = a.skipUsage(now)
 	case r.Skip:
 		a.lift(anyHold, releasedByOperator, now)
 		held = a.skipHeld(now)
@@ -126,6 +126,28 @@ func (a *Account) skipHeld(now time.Time) []*Invoice {
 		a.open(next, nil, now)
 	}
 	return held
+}
+
+// skipUsage gives up the usage of the invoice that was held, and shows it as an invoice that is not in the books.
+// Windows that have ended since are left for the guard to judge.
+func (a *Account) skipUsage(now time.Time) []*Invoice {
+	on := min(a.dayOf(now), a.NextUnbilledDay())
+	if next := a.nextUsageOn(a.openWindows()); next != 0 {
+		on = min(on, next)
+	}
+	var amount money.Minor
+	for _, c := range a.priceUsage(on) {
+		amount += max(0, pricing.Sum(c.Lines))
+	}
+	a.forgiveUsage(on, now)
+	if amount == 0 {
+		return nil
+	}
+	inv := a.draft(collect.Usage, on.String(), a.Title()+", usage", now)
+	inv.Total = amount
+	inv.Collection = collect.New(amount, a.Currency, a.Customer, time.Time{})
+	inv.State = collect.Skipped
+	return []*Invoice{inv}
 }
 
 // toBeCollected returns the invoices that runs will go on trying to charge.
