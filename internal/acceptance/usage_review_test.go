@@ -84,3 +84,45 @@ func TestSkippingRunawayUsageSaysHowMuchAndLeavesLaterWindows(t *testing.T) {
 		})
 	}
 }
+
+func TestUsageStaysFreeUntilACancellationIsTakenBack(t *testing.T) {
+	t.Parallel()
+	const undo = "resume a --undo-cancel"
+	for name, s := range map[string]scenario{
+		"months of a year": {
+			"interval=year",
+			[]string{"cancel a --at 2027-04-01", "2027-04-01", "at 2027-08-01", undo, "2027-08-01", "2027-09-01"},
+			[]string{"final/2027-04-01 900", "usage/2027-09-01 900"},
+		},
+		"the rest of a month": {
+			"interval=month",
+			[]string{"cancel a", "2027-03-20", "use e1 150 2027-03-15", "at 2027-08-01", undo, "2027-08-01"},
+			[]string{"2027-08-01 2000"},
+		},
+		"from the day that is named": {
+			"interval=month",
+			[]string{"cancel a --at 2027-03-12", "2027-03-20", "use e1 150 2027-03-13", "use e2 103 2027-03-16",
+				"biller halt", undo + " --at 2027-03-15", "biller resume", "2027-04-01"},
+			[]string{"final/2027-03-12 900", "2027-04-01 3200"},
+		},
+		"but not before a mistyped day was entered": {
+			"interval=month",
+			[]string{"use e1 103 2027-03-05", "cancel a --at 2027-03-02", undo, "2027-04-01"},
+			[]string{"2027-04-01 3200"},
+		},
+		"nor if it never came": {
+			"interval=month",
+			[]string{"cancel a --at 2027-03-12", undo, "at 2027-03-20", "use e1 103 2027-03-13", "2027-04-01"},
+			[]string{"2027-04-01 3200"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := reviewedWorld(t)
+			w.Subscribe("a", "amount=20", "items=flat", s.terms)
+			play(w, "2027-03-01", "at 2027-03-10")
+			playPriced(w, s.script...)
+			wantPaid(w, append(s.want, "2027-03-01 2000")...)
+		})
+	}
+}

@@ -129,6 +129,12 @@ func (a *Account) fillWindows(windows []UsageWindow, p *Period, meter string) []
 		if after != nil {
 			limit = min(end, after.Start)
 		}
+		if from, to := a.undoneEnd(d); to != 0 && from <= d {
+			d = to
+			continue
+		} else if to != 0 {
+			limit = min(limit, from)
+		}
 		terms := a.termsOn(d)
 		price := a.Catalog.PriceOfMeter(terms.Items, meter)
 		if price == nil {
@@ -144,6 +150,34 @@ func (a *Account) fillWindows(windows []UsageWindow, p *Period, meter string) []
 		d = w.End
 	}
 	return windows
+}
+
+// undoneEnd finds the first days [from, to), from a day on, that lie between an end of the subscription and the day
+// on which that was taken back. Their usage stays free. Both are zero if there are none.
+func (a *Account) undoneEnd(d calendar.Date) (from, to calendar.Date) {
+	consider := func(ended calendar.Date, undoneAt time.Time) {
+		back := a.dayOf(undoneAt)
+		if resumed := a.backInServiceOn(ended); resumed != 0 {
+			back = min(back, resumed)
+		}
+		if back > max(d, ended) && (to == 0 || ended < from) {
+			from, to = ended, back
+		}
+	}
+	var enteredOn calendar.Date // a past cancel_at that is put right at once has ended nothing
+	for i := 1; i < len(a.History); i++ {
+		was, edit := &a.History[i-1], &a.History[i]
+		if was.Status == pricing.Canceled && edit.Status != pricing.Canceled {
+			consider(max(a.Start, a.dayOf(a.History[:i].CanceledAt())+1), edit.RecordedAt)
+		}
+		if was.CancelAt != 0 && (edit.CancelAt == 0 || edit.CancelAt > was.CancelAt) {
+			consider(max(was.CancelAt, enteredOn), edit.RecordedAt)
+		}
+		if edit.CancelAt != was.CancelAt {
+			enteredOn = a.dayOf(edit.RecordedAt)
+		}
+	}
+	return from, to
 }
 
 // neighbours finds a meter's last window that begins by a day, and its first that begins later.
