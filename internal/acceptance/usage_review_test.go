@@ -126,3 +126,19 @@ func TestUsageStaysFreeUntilACancellationIsTakenBack(t *testing.T) {
 		})
 	}
 }
+
+func TestProrationGivesACouponNoFurtherPeriod(t *testing.T) {
+	playEachPriced(t, map[string]scenario{
+		"given with it": {
+			"amount=30",
+			[]string{"2027-03-01", "change a --coupon half-once --prorate", "2027-04-01", "2027-05-01"},
+			[]string{"2027-03-01 3000", "2027-04-01 1500", "2027-05-01 3000"},
+		},
+		"given before it": {
+			"amount=0 items=seats:5 start=2027-04-01",
+			[]string{"2027-04-01", "at 2027-04-05", "change a --coupon half-once", "at 2027-04-16",
+				"item set a --price seats --quantity 6 --prorate", "2027-05-01", "2027-06-01"},
+			[]string{"2027-04-01 4000", "2027-05-01 2800", "2027-06-01 4800"},
+		},
+	})
+}

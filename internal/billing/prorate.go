@@ -94,8 +94,8 @@ func (a *Account) proration(terms *pricing.Terms, from calendar.Date) pricing.Li
 		return pricing.Line{}
 	}
 	to := a.endOfService(billed.end)
-	tariff := a.tariff(*terms, billed.Start)
-	if billed.CostsTheSame(tariff, a.tariff(a.termsOn(from), billed.Start), from, to) {
+	tariff := a.tariffToProrate(*terms, billed.Start)
+	if billed.CostsTheSame(tariff, a.tariffToProrate(a.termsOn(from), billed.Start), from, to) {
 		return pricing.Line{}
 	}
 	// A period that was adopted after a restore may have been opened on these very terms, and rounded line by line.

@@ -27,6 +27,21 @@ func (a *Account) tariffOn(start calendar.Date) *pricing.Tariff {
 	return a.tariff(a.termsOn(start), start)
 }
 
+// tariffToProrate is tariff for a period that is billed already. A coupon for a number of periods begins with the next
+// one, since this one would not count among them. Until then the period keeps the coupon that it has.
+func (a *Account) tariffToProrate(terms pricing.Terms, start calendar.Date) *pricing.Tariff {
+	t := a.tariff(terms, start)
+	if t.Coupon == "" || a.Catalog.Coupons[t.Coupon].Periods == 0 {
+		return t
+	}
+	t.Coupon = a.termsOn(start - 1).Coupon // as for days that another system billed
+	if p := a.periodOn(start); p != nil && p.Kind == Invoiced {
+		own, _ := a.tariffOfUsage(&UsageWindow{PeriodStart: start})
+		t.Coupon = own.Coupon
+	}
+	return t
+}
+
 // cyclePriceOn is the price of the whole cycle that holds a day.
 func (a *Account) cyclePriceOn(terms pricing.Terms, d calendar.Date) cyclePrice {
 	from, to := terms.Cycle(d)

@@ -83,7 +83,7 @@ func (a *Account) extendProration(p *Period, now time.Time) {
 	}
 	billed := a.billedFor(p)
 	if from := a.backInServiceOn(last.To); billed != nil && from != 0 && from < p.End && !a.endsBy(from) {
-		tariff := a.tariff(a.termsOn(last.From), p.Start)
+		tariff := a.tariffToProrate(a.termsOn(last.From), p.Start)
 		a.addWaiting(billed.prorated(tariff, from, a.endOfService(p.End)), now)
 	}
 }
