@@ -142,3 +142,15 @@ func TestProrationGivesACouponNoFurtherPeriod(t *testing.T) {
 		},
 	})
 }
+
+func TestVoidAfterARepriceCreditsNoMoreThanWasPaid(t *testing.T) {
+	playEachPriced(t, map[string]scenario{
+		"where that took the coupon away": {
+			"amount=200 interval=year items=calls coupon=half payment_method=pm_InsufficientFunds",
+			afterMarch("2027-04-01", "change a --coupon=", "reprice a", useGoodCard, "2027-04-02",
+				"biller usage void a --event e1", "biller usage void a --event e2",
+				"use e3 20 2027-04-01", "2027-05-01"),
+			[]string{"2027-03-01 20000", "usage/2027-04-01 500", "usage/2027-05-01 1500"},
+		},
+	})
+}

@@ -153,7 +153,10 @@ func (a *Account) excessCredit(w *UsageWindow, credit money.Minor) money.Minor {
 	// Lines are also missing where a restore lost an invoice that had nothing to charge, which forgave nothing.
 	isGivenUp := func(l *Line) bool { return l.isUsageOf(w.PriceID, w.Start) && !l.stands() }
 	wasForgiven := pricedOf(lines) < w.Priced && slices.ContainsFunc(a.Lines, isGivenUp)
-	if !wasForgiven && paidBack == 0 {
+	// A period that has been repriced since may have lost the coupon that these lines had.
+	inv := a.cycleInvoice(w.PeriodStart)
+	wasRepriced := inv != nil && inv.Revision > 1 && len(lines) > 0 && !inv.IssuedAt.Before(lines[0].CreatedAt)
+	if !wasForgiven && !wasRepriced && paidBack == 0 {
 		return 0
 	}
 	return credit - max(0, sumOf(lines)-paidBack)
