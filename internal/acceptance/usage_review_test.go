@@ -154,3 +154,33 @@ func TestVoidAfterARepriceCreditsNoMoreThanWasPaid(t *testing.T) {
 		},
 	})
 }
+
+func TestLostCreditAmongManyLostWindowsCountsOnce(t *testing.T) {
+	t.Parallel()
+	const large, small = "adjust a --amount -30 --now --request-id r1", "adjust a --amount -1 --now --request-id r2"
+	for name, c := range map[string]struct {
+		kept, lost []string
+		april      string
+	}{
+		"before them": {nil, []string{large, "2027-03-30"}, "2027-04-01 1800"},
+		"after them":  {[]string{large}, []string{"2027-03-30", small}, "2027-04-01 1700"},
+	} {
+		for _, editsFirst := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, editsFirst), func(t *testing.T) {
+				t.Parallel()
+				w := reviewedWorld(t)
+				w.Subscribe("a", "amount=20", "items=daily")
+				play(w, "2027-03-01", "at 2027-03-30")
+				for day := 1; day <= 28; day++ {
+					playPriced(w, fmt.Sprintf("use e%d 10 2027-03-%02d", day, day))
+				}
+				play(w, c.kept...)
+				backup := w.Backup()
+				play(w, append(c.lost, "2027-04-01", "at 2027-04-02")...)
+				restoreByRunbook(w, backup, editsFirst, c.lost[len(c.kept)])
+				play(w, "2027-04-02", "2027-04-03", "2027-05-01")
+				wantPaid(w, "2027-03-01 2000", c.april, "2027-05-01 2000")
+			})
+		}
+	}
+}

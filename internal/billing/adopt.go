@@ -130,8 +130,9 @@ func (ad *adoption) givesWay(p *Period) bool {
 func (ad *adoption) fillGap() {
 	start := ad.unlinked.Start
 	billed, lost := ad.findEarlierLines()
-	usage, usageWasLost := ad.adoptEarlierUsage()
-	isExplained := len(lost) == 0
+	named, usageWasLost := ad.adoptEarlierUsage()
+	isCutShort := usageWasLost && len(ad.earlier)+usageMarkRoom*(len(ad.earlierUsage)+1) > maxEarlierMarks
+	isExplained := len(lost) == 0 || isCutShort
 	for ad.NextUnbilledDay() < start {
 		ad.applyChangesDueByThen()
 		next := ad.upcoming()
@@ -157,13 +158,17 @@ func (ad *adoption) fillGap() {
 	}
 	for _, mark := range lost {
 		ad.lineFrom(mark).VoidedAt = ad.at
+		named += mark.Amount
 	}
 	// Where the end of a pause was lost, periods that were billed to the balance have just been skipped.
 	if !isExplained || ad.upcoming().Kind != Invoiced {
 		ad.setBalance(ad.intent.Metadata.Balance)
+	} else if isCutShort {
+		// The intent had no room for older lines. Those are billed or entered again, so only the named ones count now.
+		ad.setBalance(ad.Balance + named)
 	} else if usageWasLost {
-		// An intent names only the last windows. The others are billed again, so what paid for them stays as credit.
-		ad.setBalance(min(ad.intent.Metadata.Balance, ad.Balance+usage))
+		// What an earlier intent had no room for may still stand in the balance.
+		ad.setBalance(min(ad.intent.Metadata.Balance, ad.Balance+max(0, named)))
 	}
 }
 

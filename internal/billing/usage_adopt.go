@@ -104,12 +104,12 @@ func (ad *adoption) adoptWindow(w UsageWindow, mark collect.Mark, priced money.M
 }
 
 // adoptEarlierUsage accounts for the usage of lost invoices that left no payment, and reports whether there was any.
-// charged is the most that this usage can have added to the balance.
+// charged is what that usage came to.
 func (ad *adoption) adoptEarlierUsage() (charged money.Minor, wasLost bool) {
 	for _, mark := range ad.earlierUsage {
 		if w := ad.windowOf(mark); mark.Usage.Billings > w.Billings {
 			ad.adoptWindow(w, mark, mark.Usage.Priced)
-			charged += max(0, mark.Amount)
+			charged += mark.Amount
 			wasLost = true
 		}
 	}
