@@ -75,10 +75,12 @@ var (
 	monthly = pricing.Terms{
 		ID: "0042", Customer: "cus_a", Amount: 2999, Currency: "usd", Interval: calendar.Month, IntervalCount: 1,
 		Start: calendar.NewDate(2026, 11, 21), Timezone: "UTC", Quantity: 1, Status: pricing.Active, Discount: 1250, Plan: "Café",
+		TaxIncluded: true, CollectBy: pricing.Automatic, NetDays: 30,
 	}
 	yearly = pricing.Terms{
 		ID: "43", Customer: "cus_b", Amount: 123450, Currency: "eur", Interval: calendar.Year, IntervalCount: 1,
 		Start: calendar.NewDate(2026, 12, 2), Timezone: "UTC", Quantity: 1, Status: pricing.Canceled,
+		TaxIncluded: true, CollectBy: pricing.Automatic, NetDays: 30,
 	}
 )
 
