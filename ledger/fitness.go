@@ -94,7 +94,8 @@ type Payer struct {
 	Method       string `db:"payment_method" json:"payment_method,omitempty"`
 }
 
-// Payers lists the payers of the subscriptions that may yet be charged, ordered by customer.
+// Payers lists the payers of the subscriptions that may yet be charged, ordered by customer. One that is paid
+// by transfer is never charged.
 func (l *Ledger) Payers(ctx context.Context) (payers []Payer, err error) {
 	err = l.Read(ctx, func(tx *sqlx.Tx) error {
 		return tx.Select(&payers, `
@@ -102,7 +103,8 @@ func (l *Ledger) Payers(ctx context.Context) (payers []Payer, err error) {
 			FROM subscriptions s
 			JOIN accounts a USING (id)
 			WHERE status <> 'canceled'
-				AND amount > 0
+				AND collection = 'automatic'
+				AND (amount > 0 OR items IS NOT NULL)
 				AND (cancel_at IS NULL OR a.due_at IS NOT NULL OR a.hold IS NOT NULL)
 			ORDER BY 2, 3, 1`)
 	})
