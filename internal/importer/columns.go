@@ -32,6 +32,9 @@ const (
 	colMandate
 	colItems
 	colCoupon
+	colTaxIncluded
+	colCollection
+	colNetDays
 	columnCount
 )
 
@@ -72,6 +75,9 @@ var columns = [columnCount]columnSpec{
 	colMandate:         {name: "mandate", synonyms: "mandate id, stripe mandate id"},
 	colItems:           {name: "items"},
 	colCoupon:          {name: "coupon", synonyms: "coupon id, coupon code"},
+	colTaxIncluded:     {name: "tax_included"},
+	colCollection:      {name: "collection"},
+	colNetDays:         {name: "net_days"},
 }
 
 func (c column) isDate() bool { return c >= colStart && c <= colPeriodEnd }

@@ -142,7 +142,8 @@ var errRequired = errors.New("is required")
 func (r *Row) read(col column, t *pricing.Terms) (err error) {
 	c := r.cells[col]
 	isItemList := col == colItems && c.isList()
-	if err := c.check(); err != nil && !isItemList {
+	isAnswer := col == colTaxIncluded && c.isBoolean()
+	if err := c.check(); err != nil && !isItemList && !isAnswer {
 		return err
 	}
 	if isNull(col, c.text) {
@@ -161,6 +162,12 @@ func (r *Row) read(col column, t *pricing.Terms) (err error) {
 		t.Items, err = readItems(c)
 	case colCoupon:
 		t.Coupon, err = readCoupon(c)
+	case colTaxIncluded:
+		t.TaxIncluded, err = readYesOrNo(c.text, pricing.DefaultTerms().TaxIncluded)
+	case colCollection:
+		t.CollectBy, err = readCollection(c.text)
+	case colNetDays:
+		t.NetDays, err = readNetDays(c.text)
 	case colPlan:
 		t.Plan = norm.NFC.String(c.shown())
 	case colCurrency:

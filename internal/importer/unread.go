@@ -86,7 +86,11 @@ func refuseUnread(fields []*field) *Problem {
 		if f.header == "" {
 			name = "a column with no header"
 		}
-		lines = append(lines, fmt.Sprintf("  %s holds %s", name, strings.Join(shown, ", ")))
+		line := fmt.Sprintf("  %s holds %s", name, strings.Join(shown, ", "))
+		if column := f.likelyColumn(); column != "" && f.header != "" {
+			line += ": --map " + shellWord(f.header+"="+column) + " reads it"
+		}
+		lines = append(lines, line)
 		flags = append(flags, "--ignore "+shellWord(f.header))
 	}
 	if lines == nil {

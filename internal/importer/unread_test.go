@@ -33,7 +33,7 @@ func TestAnUnreadColumnThatMayBearOnAChargeIsRefusedUntilIgnored(t *testing.T) {
 		"Terms":                    "net 30",
 		"tax_percent":              "20",
 		"Collection Method":        "send_invoice",
-		"Collection":               "Send Invoice / Charge Automatically",
+		"Collection Type":          "Send Invoice / Charge Automatically",
 		"Usage Type":               "metered",
 		"state":                    "CA / past_due",
 		"Zustand":                  "aktiv / gekündigt / aktiv",
