@@ -32,6 +32,25 @@ func billedBook(t *testing.T) *billertest.World {
 	return w
 }
 
+func addCustomer(column, value string) string {
+	return `INSERT INTO customers (id, country, ` + column + `) VALUES ('cus_1', 'DE', ` + value + `)`
+}
+
+func addCreditNote(total, cause string) string {
+	return `INSERT INTO credit_notes
+		(total_minor, tax_minor, issued_at, invoice_revision, position, account_id, invoice_name, number, cause,
+			description, currency)
+		VALUES (` + total + `, 0, now(), 1, 1, 'paid', '2027-03-01', '2027-000001', '` + cause + `', '', 'usd');`
+}
+
+func addRefund(request, amount, state string) string {
+	return `INSERT INTO refunds
+		(amount_minor, payout_minor, created_at, sends, account_id, request, invoice_name, intent_id, state, currency)
+		VALUES (` + amount + `, 0, now(), 1, 'paid', '` + request + `', '2027-03-01', 'pi_1', '` + state + `', 'usd');`
+}
+
+const addTaxRate = `INSERT INTO tax_rates (country, from_day, percent) VALUES ('DE', '2021-01-01', 19);`
+
 func setPeriod(id, assignments string) string {
 	return `UPDATE service_periods SET ` + assignments +
 		` WHERE subscription_id = '` + id + `' AND period_start = '2027-03-01'`
@@ -86,6 +105,41 @@ var breaches = map[string]string{
 	"usage_stays_as_recorded":          `DELETE FROM usage`,
 	"usage_windows_are_kept":           `DELETE FROM usage_windows`,
 	"window_has_days":                  `UPDATE usage_windows SET window_end = window_start`,
+
+	"sellers_are_append_only":   `DELETE FROM sellers`,
+	"tax_rate_is_a_percentage":  addTaxRate + `UPDATE tax_rates SET percent = 101`,
+	"one_tax_rate_a_day":        addTaxRate + addTaxRate,
+	"exchange_rate_is_positive": `INSERT INTO exchange_rates VALUES ('usd', '2027-03-01', 0)`,
+
+	"customer_name_is_one_line":        addCustomer("name", `repeat('a', 256)`),
+	"customer_email_is_one_address":    addCustomer("email", `E'a@acme.example\r\nBcc: b@acme.example'`),
+	"customer_address_is_one_line":     addCustomer("address", `chr(27)`),
+	"customer_postal_code_is_one_line": addCustomer("postal_code", `chr(27)`),
+	"customer_postal_code_is_whole":    addCustomer("postal_code", `'1067'`),
+	"customer_city_is_one_line":        addCustomer("city", `chr(27)`),
+	"customer_region_is_one_line":      addCustomer("region", `chr(27)`),
+	"customer_tax_id_fits_country":     addCustomer("tax_id", `'FR40303265045'`),
+	"customer_country_is_known":        `INSERT INTO customers (id, country) VALUES ('cus_1', 'ZZ')`,
+	"customer_id_never_changes":        addCustomer("name", `'Acme'`) + `; UPDATE customers SET id = 'cus_2'`,
+
+	"collection_is_known":       setTerms(`collection = 'cash'`),
+	"net_days_is_from_0_to_365": setTerms(`net_days = 366`),
+	"transfer_has_no_intent": `ALTER TABLE invoices DISABLE TRIGGER invoice_stays_as_issued;` +
+		setInvoice("owing", `pay_by = '2027-04-01'`),
+	"number_never_changes":     setInvoice("owing", `number = '1'`) + `;` + setInvoice("owing", `number = '2'`),
+	"number_names_one_invoice": `UPDATE invoices SET number = '1'`,
+
+	"credit_note_is_not_zero":         addCreditNote("0", "credited"),
+	"credit_cause_is_known":           addCreditNote("1", "whim"),
+	"credit_note_stays_as_issued":     addCreditNote("1", "credited") + `UPDATE credit_notes SET total_minor = 2`,
+	"credit_notes_are_kept":           `DELETE FROM credit_notes`,
+	"refund_adds_up":                  addRefund("a", "0", "unknown"),
+	"refund_state_is_known":           addRefund("a", "1", "succeeded"),
+	"one_unresolved_refund_a_payment": addRefund("a", "1", "unknown") + addRefund("b", "1", "stalled"),
+	"refunds_are_kept":                `DELETE FROM refunds`,
+	"transfers_are_append_only":       `DELETE FROM transfers`,
+	"transfer_is_not_zero": `INSERT INTO transfers
+		VALUES (DEFAULT, 0, 0, 0, now(), '2027-03-01', '2027-03-01', 'paid', '2027-03-01', 'usd', '')`,
 
 	"ledger_has_one_row":       `INSERT INTO ledger (only_row, namespace) VALUES (false, 'other')`,
 	"namespace_is_a_word":      `INSERT INTO ledger (namespace) VALUES ('Two Words')`,
