@@ -12,10 +12,11 @@ import (
 	"biller/internal/pricing"
 )
 
-// PriceList is some valid prices and coupons, each with an ID of its own.
+// PriceList is some valid prices, coupons and rates, each with an ID of its own, and perhaps a seller.
 type PriceList struct {
 	Prices  []pricing.Price
 	Coupons []pricing.Coupon
+	Taxes   pricing.TaxRules
 }
 
 // ApplyResult is the difference between a price list and the ledger's.
@@ -26,9 +27,9 @@ type ApplyResult struct {
 	Changes   []EntryChange `json:"changes"`
 }
 
-// EntryChange is a price or a coupon that is added or changed.
+// EntryChange is an entry of a list that is added or changed.
 type EntryChange struct {
-	Kind   string        `json:"kind"` // "price" or "coupon"
+	Kind   string        `json:"kind"` // "price", "coupon", "seller", "tax_rate" or "exchange_rate"
 	ID     string        `json:"id"`
 	Added  bool          `json:"added"`
 	Billed bool          `json:"billed"`
@@ -51,7 +52,7 @@ func (e *ApplyRefusedError) Error() string {
 	return fmt.Sprintf("nothing was applied: %s %s: %s %s", p.Kind, p.ID, p.Field, p.Reason)
 }
 
-// Apply adds and updates prices and coupons, all or nothing. It leaves alone those that the list omits.
+// Apply adds and updates the entries of a list, all or nothing. It leaves alone those that the list omits.
 func (r *Run) Apply(ctx context.Context, list PriceList) (result *ApplyResult, err error) {
 	err = r.commit(ctx, func(tx *sqlx.Tx) error {
 		// Writers of subscriptions take this lock shared, so none takes up a price while it is being changed.
@@ -59,8 +60,15 @@ func (r *Run) Apply(ctx context.Context, list PriceList) (result *ApplyResult, e
 			return err
 		}
 		sections := sectionsOf(list)
-		result, err = compareSections(tx, sections, `FOR UPDATE`)
+		taxes, err := compareTaxes(tx, list.Taxes)
 		if err != nil {
+			return err
+		}
+		result, err = compareSections(tx, taxes, sections, `FOR UPDATE`)
+		if err != nil {
+			return err
+		}
+		if err := taxes.write(tx); err != nil {
 			return err
 		}
 		for _, s := range sections {
@@ -76,16 +84,25 @@ func (r *Run) Apply(ctx context.Context, list PriceList) (result *ApplyResult, e
 // PlanApply returns what Apply would do, or refuse. It writes nothing and takes no lock.
 func (l *Ledger) PlanApply(ctx context.Context, list PriceList) (result *ApplyResult, err error) {
 	err = l.Read(ctx, func(tx *sqlx.Tx) error {
-		result, err = compareSections(tx, sectionsOf(list), "")
+		taxes, err := compareTaxes(tx, list.Taxes)
+		if err != nil {
+			return err
+		}
+		result, err = compareSections(tx, taxes, sectionsOf(list), "")
 		return err
 	})
 	return result, err
 }
 
 // compareSections finds the changes of each section, and refuses them all if any may not be made.
-func compareSections(tx *sqlx.Tx, sections []*listSection, locking string) (*ApplyResult, error) {
-	result := &ApplyResult{Changes: []EntryChange{}}
-	var problems []ApplyProblem
+func compareSections(
+	tx *sqlx.Tx, taxes *taxDifference, sections []*listSection, locking string,
+) (*ApplyResult, error) {
+	result := &ApplyResult{Changes: []EntryChange{}, Unchanged: taxes.unchanged}
+	for _, c := range taxes.changes {
+		result.add(c)
+	}
+	problems := taxes.problems
 	for _, s := range sections {
 		if err := s.compare(tx, locking); err != nil {
 			return nil, fmt.Errorf("compare the %s: %w", s.table, err)
