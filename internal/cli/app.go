@@ -60,6 +60,7 @@ func (a *app) commands() []*cobra.Command {
 		a.reconcileCommand(),
 		a.reportCommand(),
 		a.subscriptionCommand(),
+		a.customerCommand(),
 		a.priceCommand(),
 		a.usageCommand(),
 		a.invoiceCommand(),

@@ -31,6 +31,8 @@ type importResult struct {
 	NotShown string             `json:"not_shown,omitempty"`
 	Ignored  []string           `json:"ignored_columns"`
 	Problems []importer.Problem `json:"problems"`
+
+	isPersonal bool // its problems have no values
 }
 
 func (a *app) importCommand() *cobra.Command {
@@ -42,7 +44,8 @@ func (a *app) importCommand() *cobra.Command {
 
 A new subscription needs id, customer, amount (or amount_minor), currency, interval and start. It may have
 payment_method, interval_count, trial_end, next_billing_date, anchor, timezone, quantity, discount_percent,
-discount_until, cancel_at, status, plan, mandate, items and coupon. An update needs only id and the columns to change.
+discount_until, cancel_at, status, plan, mandate, items, coupon, tax_included, collection and net_days.
+An update needs only id and the columns to change.
 
 The exports of Stripe, WooCommerce Subscriptions, Chargebee and Recurly are known by their headers. The last two
 cannot show all that a customer pays, and are refused until --terms-final. Any other column that may bear on a charge

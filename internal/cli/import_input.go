@@ -11,11 +11,16 @@ import (
 	"biller/internal/importer"
 )
 
-// readingFlags adds the flags that say how to read any kind of table.
-func readingFlags(f *pflag.FlagSet, o *importer.Options) {
+// tableFlags adds the flags that say how to read any kind of table.
+func tableFlags(f *pflag.FlagSet, o *importer.Options) {
 	f.StringArrayVar(&o.Map, "map", nil, "read a header as a column: `HEADER=COLUMN`; may be repeated")
 	f.StringArrayVar(&o.Ignore, "ignore", nil, "leave the column with this `HEADER` unread; may be repeated")
 	f.StringVar(&o.Sheet, "sheet", "", "`NAME` of the sheet to read, where a workbook has several")
+}
+
+// readingFlags is tableFlags for a table that has dates and numbers.
+func readingFlags(f *pflag.FlagSet, o *importer.Options) {
+	tableFlags(f, o)
 	f.Var(&o.DateOrder, "date-order", "how to read 03/02/2027, where the file does not show it")
 	f.Var(&o.DecimalMark, "decimal-mark", "how to read 1.234, where the file does not show it")
 }

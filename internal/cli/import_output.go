@@ -109,7 +109,11 @@ func (a *app) refuseImport(f *format, r *importResult) error {
 		if i > 0 && problem.Reason == r.Problems[i-1].Reason && len(problem.Reason) > longReason {
 			problem.Reason = "likewise"
 		}
-		for line := range strings.SplitSeq(problem.Error(), "\n") {
+		text := problem.Error()
+		if r.isPersonal {
+			text = problem.WithoutValue()
+		}
+		for line := range strings.SplitSeq(text, "\n") {
 			p.linef("%s", line)
 		}
 	}

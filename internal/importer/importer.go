@@ -2,8 +2,8 @@
 // It streams, and it never guesses: what the file cannot settle is a Problem that names the fix.
 //
 // A source finds the table in a file and walks its records, whatever they are about. A schema names the columns of one
-// kind of table, and a type of its own gives them meaning: File for subscriptions, and UsageFile for usage events.
-// Another kind needs a schema and such a type; usage.go is the short example.
+// kind of table, and a type of its own gives them meaning: File for subscriptions, UsageFile for usage events and
+// CustomerFile for customers. Another kind needs a schema and such a type; usage.go is the short example.
 package importer
 
 import (
@@ -42,6 +42,14 @@ func (p *Problem) Error() string {
 	default:
 		return fmt.Sprintf("line %d, column %q, value %.80q: %s", p.Line, p.Column, p.Value, p.Reason)
 	}
+}
+
+// WithoutValue is Error for a file whose values are personal.
+func (p *Problem) WithoutValue() string {
+	if p.Column == "" {
+		return p.Error()
+	}
+	return fmt.Sprintf("line %d, column %q: %s", p.Line, p.Column, p.Reason)
 }
 
 func problemf(line int, format string, args ...any) *Problem {

@@ -124,6 +124,9 @@ func (l *layout) wrongWidth(r record) *Problem {
 	if len(r.cells) > width {
 		cause = "a value that holds the separator needs quotes"
 	}
+	if l.names.schema.isPersonal {
+		return problemf(r.line, "the header has %d values and this row has %d: %s", width, len(r.cells), cause)
+	}
 	return problemf(r.line, "the header has %d values and this row, which begins %.20q, has %d: %s",
 		width, r.cells[0].text, len(r.cells), cause)
 }

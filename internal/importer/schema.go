@@ -30,6 +30,8 @@ type schema struct {
 	columns []columnSpec
 	isData  func(record) bool // tells a row that stands above the header from a title
 
+	isPersonal bool // no problem may quote a cell
+
 	// These may be left out. Without interpret, a header is read if it is a synonym and is passed over if not.
 	standsIn  map[column]column // a row may have only one of the two
 	recognise func(folded []string) *export
