@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"biller/internal/billing"
 	"biller/internal/pricelist"
+	"biller/internal/pricing"
 	"biller/job"
 	"biller/ledger"
 )
@@ -23,18 +26,24 @@ type applyOptions struct {
 // applyResult has the ledger's result, or else the problems.
 type applyResult struct {
 	*ledger.ApplyResult
-	DryRun   bool                `json:"dry_run"`
-	Problems []pricelist.Problem `json:"problems"`
+	NextCharges *billing.TaxEffect  `json:"next_charges,omitempty"` // if the seller or a rate changes
+	DryRun      bool                `json:"dry_run"`
+	Problems    []pricelist.Problem `json:"problems"`
 }
 
 func (a *app) applyCommand() *cobra.Command {
 	var o applyOptions
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
-		Short: "Add and update prices and coupons from YAML or JSON",
-		Long: fmt.Sprintf(`Add and update prices and coupons by id, all or nothing.
-Those that the file omits are left alone. FILE may be - for standard input, and may have up to %d MiB.
+		Short: "Add and update prices, coupons, the seller and rates from YAML or JSON",
+		Long: fmt.Sprintf(`Add and update prices, coupons, the seller, tax rates and exchange rates, all or nothing.
+What the file omits is left alone. FILE may be - for standard input, and may have up to %d MiB.
 
+  seller: {name: Acme GmbH, country: DE, currency: eur, tax_id: DE123456789, logo: logo.png}
+  tax_rates:
+    - {country: DE, percent: "19", from: 2021-01-01}
+  exchange_rates:
+    - {currency: usd, rate: "0.92", from: 2027-03-01}
   prices:
     - {id: seats, name: Seats, currency: eur, interval: month, unit_amount: "8"}
     - id: api-calls
@@ -47,7 +56,8 @@ Those that the file omits are left alone. FILE may be - for standard input, and 
     - {id: launch, amount_off: "10", currency: eur, periods: 3}
 
 Amounts are in major units. Once a price or a coupon has been billed, only its name can change: a new amount takes
-a new id.`, pricelist.MaxFileBytes>>20),
+a new id. The seller is replaced whole. A rate may be corrected, since invoices keep their own. The output says whose
+next charge the seller and the rates change.`, pricelist.MaxFileBytes>>20),
 		Example: `  biller apply prices.yaml --dry-run
   biller apply prices.yaml --reason "prices for 2028"`,
 		Args: cobra.ExactArgs(1),
@@ -67,6 +77,13 @@ func (a *app) apply(ctx context.Context, path string, o *applyOptions) error {
 	if err != nil {
 		return err
 	}
+	var effect *billing.TaxEffect
+	if len(file.Problems) == 0 {
+		effect, err = l.TaxEffectOf(ctx, priceListOf(file), &billing.Pass{Rules: a.rules, AsOf: l.Now()})
+		if err != nil {
+			return fmt.Errorf("forecast the next charges: %w", err)
+		}
+	}
 	difference, err := applyFile(ctx, l, file, o.dryRun)
 	if refused, ok := errors.AsType[*ledger.ApplyRefusedError](err); ok {
 		for _, p := range refused.Problems[:min(len(refused.Problems), pricelist.MaxProblems)] {
@@ -76,9 +93,9 @@ func (a *app) apply(ctx context.Context, path string, o *applyOptions) error {
 		return err
 	}
 	if len(file.Problems) > 0 {
-		return a.refuseApply(&o.format, applyResult{nil, o.dryRun, file.Problems})
+		return a.refuseApply(&o.format, applyResult{nil, nil, o.dryRun, file.Problems})
 	}
-	result := applyResult{difference, o.dryRun, []pricelist.Problem{}}
+	result := applyResult{difference, effect, o.dryRun, []pricelist.Problem{}}
 	return a.print(&o.format, result, func(p *page) { printApply(p, result) })
 }
 
@@ -87,13 +104,23 @@ func (a *app) readPriceList(ctx context.Context, path string) (*pricelist.File, 
 	if err != nil {
 		return nil, err
 	}
-	return pricelist.Read(io.NewSectionReader(content, 0, content.Size()))
+	folder := os.DirFS(filepath.Dir(path)) // for standard input, that is the working directory
+	return pricelist.ReadIn(folder, io.NewSectionReader(content, 0, content.Size()))
+}
+
+// priceListOf leaves out the rates of a file whose seller is wrong, since they are judged by the seller.
+func priceListOf(file *pricelist.File) ledger.PriceList {
+	list := ledger.PriceList{Prices: file.Prices, Coupons: file.Coupons}
+	if !file.HasWrongSeller {
+		list.Taxes = pricing.TaxRules{Seller: file.Seller, Rates: file.TaxRates, ExchangeRates: file.ExchangeRates}
+	}
+	return list
 }
 
 // applyFile records a real apply among the ledger's runs. Of a file with mistakes it only tries the entries that are
 // right, so that one refusal lists every problem.
 func applyFile(ctx context.Context, l *ledger.Ledger, file *pricelist.File, dryRun bool) (*ledger.ApplyResult, error) {
-	list := ledger.PriceList{Prices: file.Prices, Coupons: file.Coupons}
+	list := priceListOf(file)
 	if dryRun || len(file.Problems) > 0 {
 		return l.PlanApply(ctx, list)
 	}
@@ -125,6 +152,9 @@ func (a *app) refuseApply(f *format, r applyResult) error {
 func printApply(p *page, r applyResult) {
 	for _, c := range r.Changes {
 		printEntryChange(p, c)
+	}
+	if r.NextCharges != nil {
+		printTaxEffect(p, r.NextCharges, r.DryRun)
 	}
 	switch {
 	case len(r.Changes) == 0:

@@ -28,8 +28,8 @@ func (a *app) priceListCommand() *cobra.Command {
 	var f format
 	cmd := &cobra.Command{
 		Use:     "list",
-		Short:   "List the prices and coupons, and whether each has been billed",
-		Long:    "List the prices and coupons as they stand. Of one that has been billed, only the name can change.",
+		Short:   "List the prices and coupons, the seller, and the rates of tax and exchange",
+		Long:    "List all that `biller apply` has set. Of a billed price or coupon, only the name can change.",
 		Example: `  biller price list --json`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.listPrices(cmd.Context(), &f) },
@@ -47,9 +47,18 @@ func (a *app) listPrices(ctx context.Context, f *format) error {
 	if err != nil {
 		return err
 	}
-	return a.print(f, list, func(p *page) {
+	taxes, err := books.Of(l).TaxRules(ctx)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		books.PriceList
+		books.TaxRules
+	}{list, taxes}
+	return a.print(f, result, func(p *page) {
 		printListedPrices(p, list.Prices)
 		printListedCoupons(p, list.Coupons)
+		printTaxRules(p, taxes)
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 	"biller/internal/pricing"
 )
 
-// entry is a price or a coupon as it is being read, or else the top of the file.
+// entry is a price, a coupon, a rate or the seller as it is being read, or else the top of the file.
 type entry struct {
 	*reader
 	entryName
@@ -30,9 +30,12 @@ func (r *reader) newEntry(kind string, line int) *entry {
 
 func (e *entry) has(path string) bool { return e.lines[path] != 0 }
 
+// hasOwnID reports whether the file gives the entry an ID. A rate's is made of its fields, and the seller has none.
+func (e *entry) hasOwnID() bool { return e.kind == "price" || e.kind == "coupon" }
+
 // validID is empty unless the ID is one.
 func (e *entry) validID() string {
-	if !pricing.IsCatalogID(e.id) {
+	if e.hasOwnID() && !pricing.IsCatalogID(e.id) {
 		return ""
 	}
 	return e.id
@@ -87,7 +90,7 @@ func (e *entry) explain(b *pricing.FieldError) string {
 
 // isEcho reports whether a rule is broken only since a field could not be read: its own, or one that it speaks of.
 func (e *entry) isEcho(b *pricing.FieldError) bool {
-	if b.Column == "name" && !e.has("name") {
+	if e.hasOwnID() && b.Column == "name" && !e.has("name") {
 		return true // it comes from the ID
 	}
 	return slices.ContainsFunc(e.unread, func(path string) bool {

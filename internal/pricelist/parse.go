@@ -88,7 +88,7 @@ func onlyDocument(text []byte) (root *yaml.Node, problems []Problem) {
 	}
 }
 
-const isEmpty = "the file is empty: it needs prices or coupons"
+const isEmpty = "the file is empty: it needs prices, coupons, a seller or rates"
 
 // The parser's errors have no type, so their lines are taken from their text.
 var (

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -25,9 +26,14 @@ const (
 
 // File has the entries that are right, in the file's order, and what is wrong with the rest.
 type File struct {
-	Prices   []pricing.Price
-	Coupons  []pricing.Coupon
-	Problems []Problem // in the order of their lines
+	Prices        []pricing.Price
+	Coupons       []pricing.Coupon
+	Seller        *pricing.Seller
+	TaxRates      []pricing.TaxRate
+	ExchangeRates []pricing.ExchangeRate
+
+	HasWrongSeller bool
+	Problems       []Problem // in the order of their lines
 
 	entries map[entryName]*entry
 }
@@ -35,7 +41,7 @@ type File struct {
 // Problem is a mistake in a file.
 type Problem struct {
 	Line   int    `json:"line,omitempty"` // zero if it concerns the whole file
-	Kind   string `json:"kind,omitempty"` // "price" or "coupon"
+	Kind   string `json:"kind,omitempty"` // "price", "coupon", "seller", "tax_rate" or "exchange_rate"
 	ID     string `json:"id,omitempty"`
 	Field  string `json:"field,omitempty"` // a tier's is named as in "tiers[1].up_to"
 	Reason string `json:"reason"`
@@ -54,7 +60,11 @@ func (p Problem) String() string {
 }
 
 // Read reads a whole file. Mistakes in it are the File's Problems, and the error is that of the source alone.
-func Read(source io.Reader) (*File, error) {
+// It refuses a logo, having no folder to look in.
+func Read(source io.Reader) (*File, error) { return ReadIn(nil, source) }
+
+// ReadIn is Read for a file that may name a logo in a folder.
+func ReadIn(folder fs.FS, source io.Reader) (*File, error) {
 	content, err := io.ReadAll(io.LimitReader(source, MaxFileBytes+1))
 	if err != nil {
 		return nil, err
@@ -64,7 +74,7 @@ func Read(source io.Reader) (*File, error) {
 	if root == nil {
 		return file, nil
 	}
-	r := &reader{File: file, budget: maxExpandedBytes}
+	r := &reader{File: file, folder: folder, budget: maxExpandedBytes}
 	r.readSections(root)
 	if r.budget < 0 {
 		// The walk was cut short, so whatever else it found may be untrue.

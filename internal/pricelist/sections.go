@@ -2,7 +2,6 @@ package pricelist
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -17,8 +16,11 @@ func (r *reader) readSections(root *yaml.Node) {
 		top.refuse(root.Line, "", isEmpty)
 	}
 	top.readMapping(root, "", fields{
-		"prices":  section("price", &r.Prices, readPrice),
-		"coupons": section("coupon", &r.Coupons, readCoupon),
+		"prices":         section("price", &r.Prices, readPrice),
+		"coupons":        section("coupon", &r.Coupons, readCoupon),
+		"seller":         r.readSeller,
+		"tax_rates":      section("tax_rate", &r.TaxRates, readTaxRate),
+		"exchange_rates": section("exchange_rate", &r.ExchangeRates, readExchangeRate),
 	})
 	top.report()
 }
@@ -109,7 +111,8 @@ func (e *entry) claimID() {
 	switch {
 	case e.id == "":
 	case first != nil:
-		e.refuse(e.lineOf("id"), "id", fmt.Sprintf("is used twice: it is also on line %d", first.lineOf("id")))
+		field, reason := e.usedTwice(first)
+		e.refuse(e.lineOf(field), field, reason)
 	default:
 		e.entries[name] = e
 	}

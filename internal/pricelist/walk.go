@@ -3,6 +3,7 @@ package pricelist
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +14,8 @@ import (
 // reader walks a document. The parser leaves aliases as pointers, so it is the walk that has to be bounded.
 type reader struct {
 	*File
-	budget        int // the bytes that may yet be visited
+	folder        fs.FS // where a logo is looked for; may be nil
+	budget        int   // the bytes that may yet be visited
 	lastAliasLine int
 }
 
