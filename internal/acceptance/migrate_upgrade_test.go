@@ -7,12 +7,13 @@ import (
 	"testing"
 
 	"biller/internal/billertest"
+	"biller/ledger"
 )
 
 // wantMigrateToBeRepeatable takes a world whose `migrate` was killed.
 func wantMigrateToBeRepeatable(t *testing.T, w *billertest.World) {
 	t.Helper()
-	w.OK("migrate").Says("version 4")
+	w.OK("migrate").Says(fmt.Sprint("version ", ledger.SchemaVersion))
 	wantGivenUp(t, readEvents(w, "--type", "subscription.left_unbilled"))
 	wantChargesOfTheRelease(w)
 	wantFrozenRequestsUnchanged(w)

@@ -11,6 +11,7 @@ import (
 
 	"biller/internal/billertest"
 	"biller/internal/stripesim"
+	"biller/ledger"
 	"biller/ledger/books"
 )
 
@@ -200,7 +201,7 @@ func TestMigrateListsWhatTheReleaseHadGivenUp(t *testing.T) {
 	t.Parallel()
 	w := billertest.Pinned(t)
 	backup := w.Backup()
-	w.OK("migrate").Says("version 4", "stay unbilled", "ended_with_charge", "$25.00", "resumed_mid_cycle", "$27.99")
+	w.OK("migrate").Says(fmt.Sprint("version ", ledger.SchemaVersion), "stay unbilled", "ended_with_charge", "$25.00", "resumed_mid_cycle", "$27.99")
 	w.OK("migrate").Says("up to date")
 	wantGivenUp(t, readEvents(w, "--type", "subscription.left_unbilled"))
 

@@ -28,6 +28,7 @@ type settings struct {
 	author      string
 	reason      string
 	logLevel    string
+	publicURL   string
 	pdfFont     string
 
 	terminationLog string
@@ -69,6 +70,7 @@ func (s *settings) register(f *pflag.FlagSet) {
 		"`DAYS` after the first decline on which to retry")
 	f.StringVar(&s.timezone, "timezone", "UTC", "`ZONE` of the books and of the schedule")
 	f.StringVar(&s.pdfFont, "pdf-font", "", "a TrueType `FILE` for the characters that a PDF's own font lacks")
+	f.StringVar(&s.publicURL, "public-url", "", "`URL` at which customers reach biller serve, for links to their page")
 	f.StringVar(&s.clock, "clock", "", "start the clock at this RFC 3339 `TIME`, for a rehearsal")
 	f.StringVar(&s.author, "author", "", "`NAME` to record as having done this (default user@host)")
 	f.StringVar(&s.reason, "reason", "", "`TEXT` to record as the reason")
@@ -219,17 +221,6 @@ func defaultAuthor() string {
 // readKey returns the empty key if none is set. The file is read on each call, so that a key can be rotated
 // under a schedule.
 func (s *settings) readKey() (stripeclient.Secret, error) {
-	key := os.Getenv("STRIPE_API_KEY")
-	if s.keyFile != "" {
-		if key != "" {
-			return "", billing.Refuse("STRIPE_API_KEY and STRIPE_API_KEY_FILE are both set: keep one")
-		}
-		content, err := os.ReadFile(s.keyFile)
-		if err != nil {
-			// The error leaves out the file's name, in case someone set the variable to the key itself.
-			return "", billing.Refuse("STRIPE_API_KEY_FILE: %w", errors.Unwrap(err))
-		}
-		key = string(content)
-	}
-	return stripeclient.Secret(strings.TrimSpace(key)), nil
+	key, err := secretFrom("STRIPE_API_KEY", s.keyFile)
+	return stripeclient.Secret(key), err
 }
