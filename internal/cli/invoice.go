@@ -195,11 +195,7 @@ func (a *app) openInvoice(ctx context.Context, e *edit, id string) (*job.Job, *b
 	if err != nil {
 		return nil, nil, err
 	}
-	if inv.Superseded {
-		replacement := view.OfInvoice(inv.Invoice, a.zone).ReplacedBy
-		return nil, nil, billing.Refuse("%s has been replaced by %s", inv.ID(), replacement)
-	}
-	return j, inv.Invoice, nil
+	return j, inv.Invoice, view.CheckInForce(inv.Invoice)
 }
 
 func (a *app) editInvoice(ctx context.Context, j *job.Job, e *edit, inv *billing.Invoice) error {
@@ -207,19 +203,9 @@ func (a *app) editInvoice(ctx context.Context, j *job.Job, e *edit, inv *billing
 	return e.carryOut(ctx, j, []string{inv.AccountID}, report)
 }
 
-// printInvoiceEdit prints an invoice as the result has it, or as it was if the result leaves it out.
 func (a *app) printInvoiceEdit(e *edit, r job.Result, inv *billing.Invoice) error {
-	for _, edited := range r.Invoices {
-		if edited.Name == inv.Name {
-			inv = edited
-		}
-	}
-	result := struct {
-		view.Invoice
-		Hold     *view.Hold `json:"hold,omitempty"`
-		Repeated bool       `json:"repeated,omitempty"`
-		DryRun   bool       `json:"dry_run,omitempty"`
-	}{view.OfInvoice(inv, a.zone), view.OfHolds(r.Holds), r.Repeated, e.dryRun}
+	result := view.OfInvoiceResult(r, inv, a.zone)
+	result.DryRun = e.dryRun
 	return a.print(&e.format, result, func(p *page) {
 		if e.dryRun {
 			p.linef(dryRunNotice)

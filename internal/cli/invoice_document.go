@@ -2,10 +2,8 @@ package cli
 
 import (
 	"archive/zip"
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -19,6 +17,7 @@ import (
 	"biller/internal/billing"
 	"biller/internal/calendar"
 	"biller/internal/document"
+	"biller/internal/view"
 	"biller/ledger/books"
 )
 
@@ -68,23 +67,6 @@ func (a *app) documentWriter() (*document.Writer, error) {
 		return nil, billing.Refuse("--pdf-font: %w", err)
 	}
 	return writer, nil
-}
-
-// render says what to do about a document that cannot be written in a format.
-func render(writer *document.Writer, d *document.Document, f document.Format) ([]byte, error) {
-	var content bytes.Buffer
-	err := writer.Write(&content, d, f)
-	switch {
-	case err == nil:
-		return content.Bytes(), nil
-	case errors.Is(err, document.ErrNoGlyph):
-		const text = "%s: %w: set BILLER_PDF_FONT to a TrueType font that has it, or use --format html"
-		return nil, billing.Refuse(text, d.Number, err)
-	case errors.Is(err, document.ErrScript), errors.Is(err, document.ErrNoSellerTaxID):
-		return nil, billing.Refuse("%s: %w: use --format html", d.Number, err)
-	default:
-		return nil, fmt.Errorf("%s: %w", d.Number, err)
-	}
 }
 
 func (a *app) downloadCommand() *cobra.Command {
@@ -137,7 +119,7 @@ func (a *app) download(ctx context.Context, o *documentOptions, id string) error
 	if err != nil {
 		return err
 	}
-	content, err := render(writer, d, f)
+	content, err := view.Render(writer, d, f)
 	if err != nil {
 		return err
 	}
@@ -231,7 +213,7 @@ func (e *export) addPage(page []*document.Document, f document.Format) error {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, d := range page {
 		group.Go(func() (err error) {
-			contents[i], err = render(e.writer, d, f)
+			contents[i], err = view.Render(e.writer, d, f)
 			return err
 		})
 	}

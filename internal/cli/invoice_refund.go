@@ -104,13 +104,8 @@ func sayRefundedFromBank(r job.Result) (text string) {
 }
 
 func (a *app) printRefund(o *refundOptions, r *job.Refunded) error {
-	result := struct {
-		view.Invoice
-		Refund   view.Refund `json:"refund"`
-		Hold     *view.Hold  `json:"hold,omitempty"`
-		Repeated bool        `json:"repeated,omitempty"`
-		DryRun   bool        `json:"dry_run,omitempty"`
-	}{view.OfInvoice(r.Invoices[0], a.zone), view.OfRefund(r.Refund), view.OfHolds(r.Holds), r.Repeated, o.dryRun}
+	result := view.OfRefunded(r, a.zone)
+	result.DryRun = o.dryRun
 	return a.print(&o.format, result, func(p *page) {
 		if o.dryRun {
 			p.linef(dryRunNotice)

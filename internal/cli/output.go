@@ -174,14 +174,6 @@ func printableLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// plural writes "1 period" and "2 periods".
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
-}
-
 // isTerminal takes a reader or a writer.
 func isTerminal[Stream any](stream Stream) bool {
 	f, ok := any(stream).(*os.File)

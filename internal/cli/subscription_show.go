@@ -7,12 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"biller/internal/billing"
 	"biller/internal/collect"
 	"biller/internal/money"
 	"biller/internal/view"
@@ -81,24 +79,7 @@ func (a *app) lookUp(ctx context.Context, ids []string) (subscriptions []*view.S
 	if err != nil {
 		return nil, err
 	}
-	state, err := l.State(ctx)
-	if err != nil {
-		return nil, err
-	}
-	pass := &billing.Pass{Rules: a.rules, AsOf: a.now()}
-	for _, id := range ids {
-		details, err := books.Of(l).Under(a.rules).SubscriptionDetails(ctx, id, pass)
-		if err != nil {
-			return nil, err
-		}
-		for _, d := range details {
-			forecast := d.Account.Forecast()
-			s := view.OfSubscription(d, forecast, state, a.zone)
-			describeNext(s, forecast, pass.AsOf)
-			subscriptions = append(subscriptions, s)
-		}
-	}
-	return subscriptions, nil
+	return view.ReadSubscriptions(ctx, l, a.rules, ids...)
 }
 
 func printSubscription(p *page, s *view.Subscription, all bool) {
@@ -244,5 +225,3 @@ func describeChanges(changes json.RawMessage) string {
 	}
 	return strings.Join(parts, ", ")
 }
-
-func minute(t time.Time) string { return t.UTC().Format("2006-01-02 15:04") }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"biller/internal/billing"
-	"biller/internal/calendar"
 	"biller/internal/collect"
 	"biller/internal/money"
 	"biller/internal/pricing"
@@ -45,19 +44,6 @@ func describeTerms(t *pricing.Terms) string {
 	)...)
 }
 
-// describeDays names a period by its first and last day.
-func describeDays(start, end calendar.Date) string {
-	return start.String() + " to " + (end - 1).String()
-}
-
-// nameInvoice names a period's invoice by its days, and any other by its ID.
-func nameInvoice(inv *billing.Invoice) string {
-	if inv.Kind == collect.Cycle {
-		return describeDays(inv.Start, inv.End)
-	}
-	return "The invoice " + inv.ID()
-}
-
 // describeInvoice writes "2027-03-01 to 2027-03-31, $29.99, is waived".
 func describeInvoice(inv *billing.Invoice) string {
 	state := "is " + words(inv.State)
@@ -78,15 +64,6 @@ func describeInvoice(inv *billing.Invoice) string {
 		amount += inv.Settled
 	}
 	return nameInvoice(inv) + ", " + inv.Currency.Format(amount) + ", " + state
-}
-
-func describeOvertaken(inv *billing.Invoice) string {
-	if inv.State == collect.Pending {
-		return fmt.Sprintf("%s turned out to have a bank debit under way (%s), which cannot be called back: "+
-			"this takes effect only if it fails", inv.Label(), inv.IntentID)
-	}
-	return fmt.Sprintf("%s turned out to be paid already (%s, %s): `biller invoice refund` gives it back",
-		inv.Label(), inv.Currency.Format(inv.Amount), inv.ChargeID)
 }
 
 // describeScheduled writes "from 2027-04-01: amount 49, plan Pro, prorated".

@@ -55,14 +55,7 @@ func (a *app) showUsage(ctx context.Context, f *format, ids []string) error {
 	if len(subscriptions) > 1 {
 		return billing.Refuse("%s has %d subscriptions, such as %s: name one", ids[0], len(subscriptions), s.ID)
 	}
-	result := struct {
-		Subscription string             `json:"subscription"`
-		Currency     money.Currency     `json:"currency"`
-		Hold         *view.Hold         `json:"hold,omitempty"`
-		Usage        []view.UsageWindow `json:"usage"`
-		NextInvoice  *view.Invoice      `json:"next_invoice"`
-	}{s.ID, s.Currency, s.Hold, s.Usage, s.NextInvoice}
-	return a.print(f, result, func(p *page) {
+	return a.print(f, view.OfUsageSoFar(s), func(p *page) {
 		printOverview(p, s)
 		if len(s.Usage) == 0 {
 			p.row("Usage", "None is waiting to be billed.")

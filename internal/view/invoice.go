@@ -1,4 +1,5 @@
-// Package view holds the JSON shapes of invoices and subscriptions. Scripts depend on their names.
+// Package view holds the JSON shapes and the sentences that the commands and the API share.
+// Scripts depend on the names in the JSON.
 package view
 
 import (

@@ -95,3 +95,29 @@ func OfScheduled(s *billing.ScheduledChange) ScheduledChange {
 func ofPeriod(inv *billing.Invoice) Period {
 	return Period{Start: inv.Start, End: inv.End, InvoiceID: inv.ID(), Collection: ofCollection(inv)}
 }
+
+// InvoiceResult is an invoice after a charge, an edit or a refund.
+type InvoiceResult struct {
+	Invoice
+	Refund   *Refund `json:"refund,omitempty"`
+	Hold     *Hold   `json:"hold,omitempty"`
+	Repeated bool    `json:"repeated,omitempty"`
+	DryRun   bool    `json:"dry_run,omitempty"`
+}
+
+// OfInvoiceResult shows an invoice as the result has it, or as it was if the result leaves it out.
+func OfInvoiceResult(r job.Result, inv *billing.Invoice, zone *time.Location) InvoiceResult {
+	for _, edited := range r.Invoices {
+		if edited.Name == inv.Name {
+			inv = edited
+		}
+	}
+	return InvoiceResult{Invoice: OfInvoice(inv, zone), Hold: OfHolds(r.Holds), Repeated: r.Repeated}
+}
+
+// OfRefunded shows a refund with its invoice.
+func OfRefunded(r *job.Refunded, zone *time.Location) InvoiceResult {
+	v := OfInvoiceResult(r.Result, r.Invoices[0], zone)
+	v.Refund = new(OfRefund(r.Refund))
+	return v
+}

@@ -54,8 +54,8 @@ func OfInvoiceDetail(d books.InvoiceDetail, namespace string, zone *time.Locatio
 	return InvoiceDetail{OfInvoice(d.Invoice, zone), d.Key(namespace), append([]books.Entry{}, d.Events...)}
 }
 
-// OfSubscription shows a subscription. Next is left for the caller to word, from the same forecast.
-func OfSubscription(
+// ofSubscription leaves Next for describeNext to word, from the same forecast.
+func ofSubscription(
 	d *books.SubscriptionDetail, forecast billing.Forecast, state ledger.State, zone *time.Location,
 ) *Subscription {
 	a := d.Account

@@ -29,3 +29,17 @@ func ofUsage(c billing.UsageCharge) UsageWindow {
 		Lines: Each(c.Lines, func(l pricing.Line) Line { return OfLine(&billing.Line{Line: l}) }),
 	}
 }
+
+// UsageSoFar is a subscription's usage that is still to be billed, and the next invoice as it stands.
+type UsageSoFar struct {
+	Subscription string         `json:"subscription"`
+	Currency     money.Currency `json:"currency"`
+	Hold         *Hold          `json:"hold,omitempty"`
+	Usage        []UsageWindow  `json:"usage"`
+	NextInvoice  *Invoice       `json:"next_invoice"`
+}
+
+// OfUsageSoFar shows the part of a subscription that concerns usage.
+func OfUsageSoFar(s *Subscription) UsageSoFar {
+	return UsageSoFar{s.ID, s.Currency, s.Hold, s.Usage, s.NextInvoice}
+}

@@ -1,4 +1,4 @@
-package cli
+package view
 
 import (
 	"fmt"
@@ -8,11 +8,10 @@ import (
 	"biller/internal/billing"
 	"biller/internal/collect"
 	"biller/internal/pricing"
-	"biller/internal/view"
 )
 
 // describeNext fills s.Next with sentences that say what a run would do with the subscription.
-func describeNext(s *view.Subscription, f billing.Forecast, now time.Time) {
+func describeNext(s *Subscription, f billing.Forecast, now time.Time) {
 	say := func(format string, args ...any) { s.Next = append(s.Next, fmt.Sprintf(format, args...)) }
 	if s.Halt.Halted() {
 		say("Nothing is charged while %s.", s.Halt.Err())
@@ -34,11 +33,11 @@ func describeNext(s *view.Subscription, f billing.Forecast, now time.Time) {
 		sum.Add(inv.Currency, inv.AmountToCome())
 	}
 	if sum.Count > 0 {
-		say("The next run charges %s: %s.", plural(sum.Count, nounFor(due)), sum.Amounts)
+		say("The next run charges %s: %s.", Plural(sum.Count, NounFor(due)), sum.Amounts)
 	}
 	for _, inv := range f.Owed() {
-		if wait := describeWait(inv, now); wait != "" && !slices.Contains(due, inv) {
-			say("%s %s.", nameInvoice(inv), wait)
+		if wait := DescribeWait(inv, now); wait != "" && !slices.Contains(due, inv) {
+			say("%s %s.", NameInvoice(inv), wait)
 		}
 	}
 	isUnpaidPeriod := func(inv *billing.Invoice) bool {
@@ -52,7 +51,7 @@ func describeNext(s *view.Subscription, f billing.Forecast, now time.Time) {
 	case slices.ContainsFunc(f.Invoices, isUnpaidPeriod):
 		say("Periods that begin while one is unpaid are skipped.")
 	case next != nil:
-		say("%s on %s, for %s.", next.Currency.Format(next.Amount), next.Start, describeDays(next.Start, next.End))
+		say("%s on %s, for %s.", next.Currency.Format(next.Amount), next.Start, DescribeDays(next.Start, next.End))
 	case f.Status == pricing.Paused:
 		say("Periods that begin while it is paused are skipped.")
 	default:
@@ -60,16 +59,16 @@ func describeNext(s *view.Subscription, f billing.Forecast, now time.Time) {
 	}
 }
 
-// nounFor calls invoices periods if that is what they all are for.
-func nounFor(invoices []*billing.Invoice) string {
+// NounFor calls invoices periods if that is what they all are for.
+func NounFor(invoices []*billing.Invoice) string {
 	if slices.ContainsFunc(invoices, func(inv *billing.Invoice) bool { return inv.Kind != collect.Cycle }) {
 		return "invoice"
 	}
 	return "period"
 }
 
-// describeWait says what an invoice that is owed is waiting for, unless that is only its turn.
-func describeWait(inv *billing.Invoice, now time.Time) string {
+// DescribeWait says what an invoice that is owed is waiting for, unless that is only its turn.
+func DescribeWait(inv *billing.Invoice, now time.Time) string {
 	switch {
 	case inv.Closing != "" && inv.State == collect.Pending:
 		return "waits for the bank to settle its debit; what an operator asked for takes effect if that fails"
@@ -88,7 +87,7 @@ func describeWait(inv *billing.Invoice, now time.Time) string {
 	case inv.State == collect.Open || inv.State.Closed() || inv.RetryAt.Equal(collect.AtOnce):
 		return ""
 	case !inv.RetryAt.IsZero():
-		at := minute(later(inv.RetryAt, now))
+		at := Minute(later(inv.RetryAt, now))
 		return "is tried again at " + at + " UTC, or as soon as there is a new payment method"
 	default:
 		return "waits for a new payment method, or for retry, waive or mark-paid"
