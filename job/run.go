@@ -143,7 +143,7 @@ func (j *Job) Check() error {
 		return err
 	}
 	if j.Stripe.Key.Live() && j.DailyCaps == nil {
-		return billing.Refuse("a live key needs a daily cap: " +
+		return billing.RefuseAs(billing.ErrSetting, "a live key needs a daily cap: "+
 			"set --daily-cap (BILLER_DAILY_CAP) to amounts such as usd=50000,eur=20000, or to none")
 	}
 	return nil
@@ -171,8 +171,9 @@ func (j *Job) checkClock() error {
 // CheckRehearsal refuses a key that must not be used with a clock that is set.
 func CheckRehearsal(key stripeclient.Secret) error {
 	if key.Live() {
-		return billing.Refuse("--clock (BILLER_CLOCK) is for rehearsals, and STRIPE_API_KEY is a live key: " +
-			"one without _test_ counts as live")
+		return billing.RefuseAs(billing.ErrSetting,
+			"--clock (BILLER_CLOCK) is for rehearsals, and STRIPE_API_KEY is a live key: "+
+				"one without _test_ counts as live")
 	}
 	return nil
 }
@@ -191,6 +192,9 @@ func (j *Job) DryRun(ctx context.Context, scope Scope) (*billing.Plan, error) {
 	pass := &billing.Pass{Rules: j.Rules, AsOf: j.Ledger.Now(), DailyCaps: j.dailyCaps(state.Live)}
 	return j.Ledger.Plan(ctx, among, pass, scope.Limit)
 }
+
+// ErrDailyCap means that something is due, and waits for room under the daily cap.
+var ErrDailyCap = errors.New("the daily cap is reached")
 
 // conclude completes the summary, and returns the error that decides the exit code. If the Stripe client
 // refused to go beyond the plan, it halts billing.
@@ -221,8 +225,8 @@ func (r *run) conclude(err error) error {
 		const text = "--daily-cap has no amount for %s, so %d subscriptions wait until it has"
 		return NeedsPerson{fmt.Errorf(text, r.deferred.uncappedCurrencies(), r.Uncapped)}
 	case r.Capped > 0:
-		const text = "the daily cap is reached, and %d subscriptions wait for tomorrow (UTC) or a higher --daily-cap"
-		return NeedsPerson{fmt.Errorf(text, r.Capped)}
+		const text = "%w, and %d subscriptions wait for tomorrow (UTC) or a higher --daily-cap"
+		return NeedsPerson{fmt.Errorf(text, ErrDailyCap, r.Capped)}
 	case r.Unknown > 0:
 		return fmt.Errorf("the outcome of %d payments is still unknown; the next run asks Stripe again", r.Unknown)
 	case r.Unfinished > 0:

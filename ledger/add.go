@@ -18,7 +18,8 @@ func (r *Run) Add(ctx context.Context, terms []pricing.Terms, requests []*billin
 	return refuseIfInvalid(r.commit(ctx, func(tx *sqlx.Tx) error {
 		err := table.Terms.InsertAs(tx, "subscriptions", stagedValue, appendEach(nil, terms))
 		if sqlState(err) == "23505" {
-			return billing.Refuse("there is a subscription with that ID already: use `biller subscription change`")
+			return billing.RefuseAs(billing.ErrConflict,
+				"there is a subscription with that ID already: use `biller subscription change`")
 		} else if err != nil {
 			return err
 		}
@@ -48,7 +49,8 @@ func (l *Ledger) CheckNew(ctx context.Context, requests []*billing.Request) (rep
 			return err
 		}
 		if len(earlier) < len(requests) {
-			return billing.Refuse("there is a subscription %q already: use `biller subscription change`", taken[0])
+			return billing.RefuseAs(billing.ErrConflict,
+				"there is a subscription %q already: use `biller subscription change`", taken[0])
 		}
 		for _, request := range requests {
 			if err := request.Repeats(earlier[request.Owner]); err != nil {

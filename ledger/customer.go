@@ -50,7 +50,8 @@ func refuseOtherCurrency(tx *sqlx.Tx, ids []string, requestID string) error {
 		WHERE EXISTS (SELECT FROM invoices WHERE account_id = a.id AND name = $2)`,
 		pq.StringArray(ids), billing.InvoiceName(collect.OneOff, requestID))
 	if err == nil && len(currencies) > 0 {
-		return billing.Refuse("the request ID %q was used for a charge in %s: give this one its own",
+		return billing.RefuseAs(billing.ErrConflict,
+			"the request ID %q was used for a charge in %s: give this one its own",
 			requestID, currencies[0])
 	}
 	return err

@@ -153,7 +153,7 @@ func (w *Work) load(tx *sqlx.Tx, ids []string) ([]*Account, error) {
 	for i, id := range ids {
 		isMissing := i >= len(accounts) || accounts[i].ID != id
 		if isMissing && !w.MayCreate {
-			return nil, billing.Refuse("there is no %s", describeAccount(id))
+			return nil, billing.RefuseAs(billing.ErrNotFound, "there is no %s", describeAccount(id))
 		}
 		if isMissing {
 			accounts = slices.Insert(accounts, i, &Account{Account: billing.NewCustomerAccount(id)})

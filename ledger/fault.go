@@ -86,3 +86,6 @@ func isAboutRows(err error) bool {
 func isScanError(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "sql: Scan error")
 }
+
+// IsUnstorableText reports whether the database refused a caller's text, for a NUL or for bytes that are not UTF-8.
+func IsUnstorableText(err error) bool { return sqlState(err) == "22021" || sqlState(err) == "22P05" }

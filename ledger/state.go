@@ -66,10 +66,11 @@ func (s State) Fits(account string, live bool) error {
 	switch {
 	case s.Account == "":
 	case s.Live != live:
-		return billing.Refuse("this ledger belongs to %s mode, and STRIPE_API_KEY is a %s key "+
+		return billing.RefuseAs(billing.ErrSetting, "this ledger belongs to %s mode, and STRIPE_API_KEY is a %s key "+
 			"(one without _test_ counts as live)", modes[s.Live], modes[live])
 	case account != "" && s.Account != account:
-		return billing.Refuse("this ledger belongs to the Stripe account %s, and STRIPE_API_KEY to %s",
+		return billing.RefuseAs(billing.ErrSetting,
+			"this ledger belongs to the Stripe account %s, and STRIPE_API_KEY to %s",
 			s.Account, account)
 	}
 	return nil

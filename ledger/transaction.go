@@ -68,10 +68,10 @@ func (l *Ledger) transact(ctx context.Context, options *sql.TxOptions, fn func(*
 func refuseIfMisconfigured(err error) error {
 	var pqErr *pq.Error
 	if errors.Is(err, pq.ErrSSLNotSupported) {
-		return billing.Refuse("DATABASE_URL: %w: add sslmode=disable if that is meant", err)
+		return billing.RefuseAs(billing.ErrSetting, "DATABASE_URL: %w: add sslmode=disable if that is meant", err)
 	}
 	if errors.As(err, &pqErr) && (pqErr.Code.Class() == "28" || pqErr.Code == "3D000" || pqErr.Code == "42501") {
-		return billing.Refuse("DATABASE_URL: %w", err)
+		return billing.RefuseAs(billing.ErrSetting, "DATABASE_URL: %w", err)
 	}
 	return err
 }

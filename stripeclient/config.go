@@ -56,22 +56,24 @@ func DefaultConfig() Config {
 func (c Config) Validate() error {
 	switch key := string(c.Key); {
 	case key == "":
-		return billing.Refuse("set STRIPE_API_KEY, or STRIPE_API_KEY_FILE")
+		return billing.RefuseAs(billing.ErrSetting, "set STRIPE_API_KEY, or STRIPE_API_KEY_FILE")
 	case strings.HasPrefix(key, "pk_"):
-		return billing.Refuse("STRIPE_API_KEY is a publishable key: biller needs a secret or a restricted one")
+		return billing.RefuseAs(billing.ErrSetting,
+			"STRIPE_API_KEY is a publishable key: biller needs a secret or a restricted one")
 	case strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return billing.Refuse("STRIPE_API_KEY has a space or another character that no key has")
+		return billing.RefuseAs(billing.ErrSetting, "STRIPE_API_KEY has a space or another character that no key has")
 	case c.Rate < DefaultRate || c.Concurrency < 1 || c.Attempts < 1 || c.Timeout <= 0 || c.Backoff <= 0:
-		return billing.Refuse("--concurrency, --attempts and --request-timeout must be above 0, and --rate at least 0")
+		return billing.RefuseAs(billing.ErrSetting,
+			"--concurrency, --attempts and --request-timeout must be above 0, and --rate at least 0")
 	}
 	base, err := url.Parse(c.base())
 	if err != nil || !isBaseURL(base) {
-		return billing.Refuse("STRIPE_API_BASE is not a URL such as https://proxy.example.com")
+		return billing.RefuseAs(billing.ErrSetting, "STRIPE_API_BASE is not a URL such as https://proxy.example.com")
 	}
 	host := base.Hostname()
 	isLoopback := host == "localhost" || net.ParseIP(host).IsLoopback()
 	if base.Scheme == "http" && !c.AllowHTTP && !isLoopback {
-		return billing.Refuse("STRIPE_API_BASE would send the key to %s unencrypted: "+
+		return billing.RefuseAs(billing.ErrSetting, "STRIPE_API_BASE would send the key to %s unencrypted: "+
 			"use https, or --allow-http if the network is private", host)
 	}
 	return nil

@@ -148,15 +148,16 @@ func (f *Failure) throttled() bool {
 func (f *Failure) refusal() error {
 	switch f.Status {
 	case http.StatusUnauthorized:
-		return billing.Refuse("STRIPE_API_KEY was refused: %s", f.Error())
+		return billing.RefuseAs(billing.ErrSetting, "STRIPE_API_KEY was refused: %s", f.Error())
 	case http.StatusForbidden:
-		return billing.Refuse("STRIPE_API_KEY lacks a permission, or a proxy does not pass the endpoint "+
-			"(`biller doctor` checks each): %s", f.Error())
+		return billing.RefuseAs(billing.ErrSetting,
+			"STRIPE_API_KEY lacks a permission, or a proxy does not pass the endpoint "+
+				"(`biller doctor` checks each): %s", f.Error())
 	}
 	switch f.stripe.Code {
 	case stripe.ErrorCodeAPIKeyExpired, stripe.ErrorCodeSecretKeyRequired,
 		stripe.ErrorCodeTestmodeChargesOnly, stripe.ErrorCodeParameterUnknown:
-		return billing.Refuse("the Stripe account cannot take biller's payments: %s", f.Error())
+		return billing.RefuseAs(billing.ErrSetting, "the Stripe account cannot take biller's payments: %s", f.Error())
 	default:
 		return nil
 	}

@@ -96,7 +96,7 @@ func (c *Client) Refunds(ctx context.Context, intentID string) ([]collect.Stripe
 func refuseIfNotPassed(err error) error {
 	var f *Failure
 	if errors.As(err, &f) && !f.Missing() && f.Forbids() {
-		return billing.Refuse("a proxy does not pass the endpoint: %s", f.Error())
+		return billing.RefuseAs(billing.ErrSetting, "a proxy does not pass the endpoint: %s", f.Error())
 	}
 	return err
 }

@@ -67,7 +67,7 @@ func (a *Account) oneOffLine(typed money.Major, description string) (pricing.Lin
 	adopted := firstOf(a.Lines, a.isOfThisRequest)
 	if adopted != nil && adopted.Fingerprint != (&Line{Line: line}).fingerprint() {
 		const text = "that request ID was used before a restore for something else, which came to %s: give this one its own"
-		return line, fmt.Errorf(text, a.Currency.Format(adopted.Amount))
+		return line, RefuseAs(ErrConflict, text, a.Currency.Format(adopted.Amount))
 	}
 	return line, checkChargeable(max(amount, -amount), a.Currency)
 }

@@ -38,5 +38,6 @@ func CheckInForce(inv *billing.Invoice) error {
 	if !inv.Superseded {
 		return nil
 	}
-	return billing.Refuse("%s has been replaced by %s", inv.ID(), OfInvoice(inv, time.UTC).ReplacedBy)
+	replacement := OfInvoice(inv, time.UTC).ReplacedBy
+	return billing.RefuseAs(billing.ErrConflict, "%s has been replaced by %s", inv.ID(), replacement)
 }

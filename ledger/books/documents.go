@@ -66,7 +66,8 @@ func findDocument(tx *sqlx.Tx, id string) (inv *billing.Invoice, position int, e
 		return nil, 0, err
 	}
 	if len(found) == 0 || position > len(found[0].CreditNotes) {
-		return nil, 0, billing.Refuse("there is no invoice or credit note %q: `biller invoice list` gives them", id)
+		return nil, 0, billing.RefuseAs(billing.ErrNotFound,
+			"there is no invoice or credit note %q: `biller invoice list` gives them", id)
 	}
 	return found[0], position, nil
 }

@@ -46,7 +46,7 @@ func (b Books) newestEvent(ctx context.Context) (newest Cursor, err error) {
 			return err
 		}
 		if replica {
-			return billing.Refuse("DATABASE_URL is a replica, " +
+			return billing.RefuseAs(billing.ErrSetting, "DATABASE_URL is a replica, "+
 				"which cannot tell whether an earlier event is still to come: read events from the primary")
 		}
 		return lastEvent(tx, &newest, `true`)

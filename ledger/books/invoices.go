@@ -158,7 +158,8 @@ func selectInvoice(tx *sqlx.Tx, id string) (found []*billing.Invoice, err error)
 
 // Invoice finds an invoice by its ID or its number.
 func (b Books) Invoice(ctx context.Context, id string) (detail InvoiceDetail, err error) {
-	unknown := billing.Refuse("there is no invoice %q: `biller invoice list` gives their IDs and numbers", id)
+	unknown := billing.RefuseAs(billing.ErrNotFound,
+		"there is no invoice %q: `biller invoice list` gives their IDs and numbers", id)
 	err = b.ledger.Read(ctx, func(tx *sqlx.Tx) error {
 		found, err := selectInvoice(tx, id)
 		if err != nil {
