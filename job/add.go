@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"biller/internal/billing"
@@ -51,11 +52,56 @@ func (j *Job) Add(ctx context.Context, addition Addition) ([]Result, error) {
 	s := &session{Job: j}
 	return results, s.record(ctx, p, func(ctx context.Context) error {
 		if !repeated {
-			if err := s.run.Add(ctx, addition.Terms, requests); err != nil {
+			if err := s.add(ctx, &addition, requests, results); err != nil {
 				return err
 			}
 		}
 		return report(addition.Report, results)
+	})
+}
+
+// add inserts the subscriptions. If the same request has just done so elsewhere, this one is its repeat.
+func (s *session) add(ctx context.Context, addition *Addition, requests []*billing.Request, results []Result) error {
+	err := s.run.Add(ctx, addition.Terms, requests)
+	if !errors.Is(err, billing.ErrConflict) || addition.RequestID == "" {
+		return err
+	}
+	repeated, checkErr := s.Ledger.CheckNew(ctx, requests)
+	if !repeated {
+		return cmp.Or(checkErr, err)
+	}
+	for i := range results {
+		results[i].Repeated = true
+	}
+	return nil
+}
+
+// CollectFirst follows Add with a run for that one subscription, and gives the result its first invoice if that is
+// issued. It is safe to repeat. The result is brought up to date even if the run ends with an error.
+func (j *Job) CollectFirst(ctx context.Context, added *Result) error {
+	if added.Repeated {
+		err := j.readFirstInvoice(ctx, added)
+		if err != nil || len(added.Invoices) > 0 && !added.Invoices[0].Collectable() {
+			return err
+		}
+	}
+	_, err := j.Run(ctx, Scope{Subscriptions: []string{added.Terms.ID}})
+	return cmp.Or(err, j.readFirstInvoice(context.WithoutCancel(ctx), added))
+}
+
+func (j *Job) readFirstInvoice(ctx context.Context, added *Result) error {
+	name := added.Terms.FirstBilledDay().String()
+	return j.Ledger.Preview(ctx, ledger.Work{
+		Accounts: []string{added.Terms.ID},
+		Pass:     billing.Pass{Rules: j.Rules, AsOf: j.Ledger.Now()},
+		Reach:    billing.Reach{Invoices: []string{name}},
+		Apply: func(a *billing.Account) error {
+			added.describe(a)
+			if inv := a.Invoice(name); inv != nil {
+				added.Invoices = []*billing.Invoice{inv}
+			}
+			return nil
+		},
 	})
 }
 
