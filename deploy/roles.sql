@@ -50,6 +50,11 @@ BEGIN
   GRANT SELECT, INSERT ON usage TO biller_app;
   GRANT EXECUTE ON FUNCTION record_usage TO biller_worker, biller_app;
   GRANT SELECT ON prices, coupons, periods, invoices, lines, credit_notes, events TO biller_app;
+  GRANT SELECT ON entitlements TO biller_app;
+  GRANT EXECUTE ON FUNCTION entitlement_of TO biller_worker, biller_app, biller_finance;
+  -- Finance sees who has a token, and not the hashes.
+  REVOKE ALL ON tokens FROM biller_finance;
+  GRANT SELECT (name, scopes, created_at, created_by, revoked_at, revoked_by) ON tokens TO biller_finance;
   -- What `biller events` reads beside the events.
   GRANT SELECT (id, author, reason) ON runs TO biller_app;
   GRANT SELECT (only_row) ON ledger TO biller_app;
