@@ -151,6 +151,27 @@ linters:
           files: ["${config-path}/internal/view/**"]
           deny:
             - { pkg: biller/internal/cli, desc: every door shares these shapes }
+            - { pkg: biller/internal/httpapi, desc: every door shares these shapes }
+        httpapi:
+          files: ["${config-path}/internal/httpapi/**"]
+          list-mode: lax
+          allow:
+            - biller/job$
+            - biller/ledger$
+            - biller/ledger/books$
+            - biller/internal/billing$
+            - biller/internal/calendar$
+            - biller/internal/collect$
+            - biller/internal/document$
+            - biller/internal/link$
+            - biller/internal/money$
+            - biller/internal/pricing$
+            - biller/internal/view$
+          deny: *the-rest
+        http-libraries:
+          files: ["!${config-path}/internal/httpapi/**"]
+          deny:
+            - { pkg: github.com/danielgtaylor/huma, desc: only httpapi knows how the API is served }
         report:
           files: ["${config-path}/internal/report/**"]
           list-mode: lax

@@ -28,6 +28,9 @@ type Options struct {
 	// Patience is how long the database may stay silent before its connection is given up.
 	// Zero suits the commands whose statements cover the whole book.
 	Patience time.Duration
+
+	// Connections is how many may be open at once, all of which are kept for reuse. Zero is no limit.
+	Connections int
 }
 
 // Ledger is one biller database. It is safe for concurrent use.
@@ -70,7 +73,8 @@ func Connect(options Options) (*Ledger, error) {
 	}
 	connector.Dialer(dialer{options.Patience})
 	db := sqlx.NewDb(sql.OpenDB(connector), "postgres")
-	db.SetMaxIdleConns(4)
+	db.SetMaxOpenConns(options.Connections)
+	db.SetMaxIdleConns(max(4, options.Connections))
 	db.SetConnMaxIdleTime(time.Minute)
 	return &Ledger{db, options}, nil
 }
@@ -100,6 +104,14 @@ func parseURL(url string) (pq.Config, error) {
 	default:
 		return pq.Config{}, billing.Refuse("DATABASE_URL: channel_binding is not disable, prefer or require")
 	}
+}
+
+// As returns the ledger on someone else's behalf. The two share their connections.
+func (l *Ledger) As(author, reason string) *Ledger {
+	other := *l
+	other.Author = author
+	other.Reason = reason
+	return &other
 }
 
 // Close ends the ledger's connections.

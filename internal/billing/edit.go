@@ -213,6 +213,11 @@ func SettlesBilledDays(edit Edit) bool {
 	}
 }
 
+// IsEmpty reports whether a change names nothing to change.
+func (c Change) IsEmpty() bool {
+	return c.Patch == (pricing.Patch{}) && !c.Restart && !c.Unschedule && !c.AcceptPrice
+}
+
 // When is the day from which an edit holds. The zero When is today.
 type When struct {
 	Day       calendar.Date `json:"day,omitempty"`

@@ -66,6 +66,8 @@ func (a *app) commands() []*cobra.Command {
 		a.invoiceCommand(),
 		a.chargeCommand(),
 		a.eventsCommand(),
+		a.serveCommand(),
+		a.tokenCommand(),
 		a.statusCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),

@@ -13,6 +13,8 @@ import (
 type use struct {
 	patience time.Duration // see ledger.Options
 	dryRun   bool          // it changes nothing, so it may look at a live ledger at any time
+
+	connections int // see ledger.Options
 }
 
 // shortStatements suits a command whose every statement is quick, so that a long silence means a stalled socket.
@@ -32,6 +34,8 @@ func (a *app) ledgerOptions(u use) (ledger.Options, error) {
 		Author:    a.author,
 		Reason:    a.reason,
 		Patience:  u.patience,
+
+		Connections: u.connections,
 	}, nil
 }
 

@@ -161,7 +161,7 @@ or from --at. reprice corrects one that is open already. A new payment method is
   biller subscription change sub_0042 --payment-method pm_1MqLiJLkdIwHu7ix
   biller subscription change --ids nonprofits.txt --discount-percent 20 --discount-until 2028-01-01`,
 		PreRunE: func(*cobra.Command, []string) error {
-			if change.Patch == (pricing.Patch{}) && !change.Restart && !change.Unschedule && !change.AcceptPrice {
+			if change.IsEmpty() {
 				return billing.Refuse("say what to change, such as --amount 49 " +
 					"(see `biller subscription change --help`)")
 			}

@@ -1,6 +1,7 @@
 package books
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -18,12 +19,14 @@ import (
 type InvoiceFilter struct {
 	Customers, Subscriptions []string
 	States                   []collect.State
-	Overdue                  bool // only those that wait for a transfer past their due date
+	Overdue                  bool             // only those that wait for a transfer past their due date
+	After                    *billing.Invoice // only those that are listed after it
 	Limit                    int
 }
 
 // Invoices visits invoices with their lines, oldest first, a page at a time.
 func (b Books) Invoices(ctx context.Context, filter InvoiceFilter, visit func([]*billing.Invoice) error) error {
+	after := cmp.Or(filter.After, &billing.Invoice{})
 	return b.ledger.Read(ctx, func(tx *sqlx.Tx) error {
 		_, err := tx.Exec(`
 			DECLARE listed NO SCROLL CURSOR FOR
@@ -36,10 +39,16 @@ func (b Books) Invoices(ctx context.Context, filter InvoiceFilter, visit func([]
 					OR customer = ANY ($3) AND account_id = ANY (ARRAY(`+accountsOfCustomers+`))
 				)
 				AND (NOT $5 OR closed_at IS NULL AND pay_by < $6::date)
+				AND (
+					$7::timestamptz IS NULL
+					OR (i.issued_at, i.due_on, i.account_id, i.name, i.revision)
+						> ($7, nullif($8, '')::date, $9, $10, $11)
+				)
 			ORDER BY i.issued_at, i.due_on, i.account_id, i.name, i.revision
 			LIMIT $4`,
 			pq.StringArray(filter.Subscriptions), pq.Array(filter.States), pq.StringArray(filter.Customers),
-			filter.Limit, filter.Overdue, b.today().String())
+			filter.Limit, filter.Overdue, b.today().String(),
+			nullIfZero(after.IssuedAt), after.DueOn.String(), after.AccountID, after.Name, after.Revision)
 		if err != nil {
 			return err
 		}
