@@ -23,7 +23,7 @@ func wantEntitlements(w *billertest.World, tokenName string, want ...string) {
 func TestAPIEntitlementsFollowEachStoryToItsEnd(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)
-	for _, id := range []string{"plain", "dunning", "held", "jump", "paused", "leaving", "credited", "canceled", "skipped"} {
+	for _, id := range strings.Fields("plain dunning held jump paused leaving credited canceled skipped") {
 		w.Subscribe(id)
 	}
 	for _, id := range []string{"failed", "waived", "elsewhere"} {

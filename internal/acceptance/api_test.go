@@ -55,7 +55,8 @@ func TestAPIEditsASubscriptionWithAnyID(t *testing.T) {
 		answer.want(200, field+"="+value.String())
 	}
 
-	s.post(path+"/preview", "", `{"amount_minor": 6200, "prorate": true}`).want(200, "balance_minor=3100", "dry_run=true")
+	s.post(path+"/preview", "", `{"amount_minor": 6200, "prorate": true}`).
+		want(200, "balance_minor=3100", "dry_run=true")
 	s.post(path+"/items/set", "i1", `{"price": "seats", "quantity": 2}`).want(200, "items=seats:2", "amount_minor=3100")
 	s.post(path+"/items/remove", "i2", `{"price": "seats"}`).want(200, "items=")
 	s.post(path+"/change", "c1", `{"discount_percent": 12.5, "at": "period-end"}`).
@@ -153,7 +154,8 @@ func TestAPISettlesInvoicesAndGivesTheirDocuments(t *testing.T) {
 	s.post("/v1/invoices/a:2027-03-01/pay", "p1", `{"amount_minor": 2000, "on": "2027-03-01", "reference": "line 4"}`).
 		want(200, "state=paid")
 	s.post("/v1/invoices/b:2027-03-01/retry", "r1", "").want(200, "state=dunning")
-	for format, kind := range map[string]string{"pdf": "application/pdf", "html": "text/html", "ubl": "application/xml"} {
+	kinds := map[string]string{"pdf": "application/pdf", "html": "text/html", "ubl": "application/xml"}
+	for format, kind := range kinds {
 		answer := s.get("/v1/invoices/2027-000001/document?format=" + format).want(200)
 		written := w.OK("invoice", "download", "2027-000001", "--format", format).Stdout
 		if answer.body != written || !strings.HasPrefix(answer.header.Get("Content-Type"), kind) {

@@ -36,7 +36,8 @@ func TestAPIRefusesEveryRouteWithoutItsScope(t *testing.T) {
 				as(token).send(t.Context(), method, path, "k", "{}").want(401, "code=unauthorized")
 			}
 			as(without[scope]).send(t.Context(), method, path, "k", "{}").want(403, "detail~"+scope)
-			if got := as(with[scope]).send(t.Context(), method, path, "k", "{}"); got.status == 401 || got.status == 403 {
+			got := as(with[scope]).send(t.Context(), method, path, "k", "{}")
+			if got.status == 401 || got.status == 403 {
 				t.Errorf("%s %s refuses its own scope: %s", method, path, got.body)
 			}
 			changesNothing := method == "GET" || strings.HasSuffix(path, "/preview")

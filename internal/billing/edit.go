@@ -80,7 +80,8 @@ func NewRequest(account, id string, command Command, now time.Time) (*Request, e
 // Repeats refuses a request that has the ID of an earlier one, and other values.
 func (r *Request) Repeats(first *Request) error {
 	if first.Command != r.Command || first.Values != r.Values {
-		return RefuseAs(ErrConflict, "the request ID %q was used on %s for something else (%s %s): give this one its own",
+		return RefuseAs(ErrConflict,
+			"the request ID %q was used on %s for something else (%s %s): give this one its own",
 			first.ID, calendar.DateOf(first.At, time.UTC), first.Command, first.Values)
 	}
 	return nil

@@ -203,7 +203,8 @@ func (t RefundTerms) repeats(r *Refund, inv *Invoice) error {
 	amount, err := readAmount(t.Amount, r.Amount, inv.Currency)
 	if err == nil && (r.InvoiceName != inv.Name || amount != r.Amount) {
 		const text = "the request ID %q was used for a refund of %s of %s: give this one its own"
-		return RefuseAs(ErrConflict, text, r.Request, r.Currency.Format(r.Amount), InvoiceID(r.AccountID, r.InvoiceName, 1))
+		return RefuseAs(ErrConflict,
+			text, r.Request, r.Currency.Format(r.Amount), InvoiceID(r.AccountID, r.InvoiceName, 1))
 	}
 	return err
 }

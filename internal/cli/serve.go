@@ -17,8 +17,9 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the API",
-		Long: `Serve the API under /v1, to callers that have a token. /openapi.json describes it. It speaks plain HTTP, so
-put it behind a proxy that has TLS. Any number of servers may run, and renewals still need "biller run".
+		Long: `Serve the API under /v1, to callers that have a token. /openapi.json describes it.
+It speaks plain HTTP, so put it behind a proxy that has TLS.
+Any number of servers may run, and renewals still need "biller run".
 
 SIGTERM lets the requests under way finish. Without the Stripe key it serves all that does not need Stripe.`,
 		Example: `  biller token create shop --scope read,write,usage

@@ -45,7 +45,7 @@ func (a *app) createTokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "create NAME",
 		Short:   "Create a token, and print it",
-		Long:    "Create a token, and print it and nothing else. The ledger keeps only a hash, so it is not shown again.",
+		Long:    "Create a token, and print it and nothing else. It is kept as a hash, and never shown again.",
 		Example: `  TOKEN=$(biller token create shop --scope read,write,usage)`,
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return a.createToken(cmd.Context(), &o, args[0]) },

@@ -55,7 +55,8 @@ func (c *call) charge(ctx context.Context, in *chargeInput) (*invoiceReply, erro
 	currency := money.Currency(body.Currency)
 	result, err := charge(ctx, job.Charge{Customer: body.Customer, RequestID: in.Key, Charge: billing.Charge{
 		Amount: major(body.Amount, currency), Currency: currency, Description: body.Description,
-		PaymentMethod: body.PaymentMethod, Mandate: body.Mandate, TaxOnTop: body.TaxIncluded != nil && !*body.TaxIncluded,
+		PaymentMethod: body.PaymentMethod, Mandate: body.Mandate,
+		TaxOnTop: body.TaxIncluded != nil && !*body.TaxIncluded,
 	}})
 	if result == nil {
 		return nil, err

@@ -46,9 +46,13 @@ func describe(api huma.API) ([]byte, error) {
 		schema.AdditionalProperties = nil // answers may gain fields
 		for _, field := range []string{"next_charge", "next_invoice"} {
 			if property := schema.Properties[field]; property != nil {
-				schema.Properties[field] = &huma.Schema{Type: huma.TypeObject, Nullable: true, AllOf: []*huma.Schema{property}}
+				schema.Properties[field] = orNull(property)
 			}
 		}
 	}
 	return api.OpenAPI().Downgrade()
+}
+
+func orNull(object *huma.Schema) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeObject, Nullable: true, AllOf: []*huma.Schema{object}}
 }
