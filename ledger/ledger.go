@@ -2,6 +2,7 @@
 //
 // Every statement runs in an explicit transaction. Outside one, database/sql silently repeats a
 // statement whose reply was lost, and PgBouncer can hand a query another query's result.
+// ReadRow is the one exception.
 package ledger
 
 import (

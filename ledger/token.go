@@ -143,12 +143,17 @@ func (l *Ledger) Authenticate(ctx context.Context, secret string) (token Token, 
 	if !tokenSecret.MatchString(secret) {
 		return token, ErrNoSuchToken
 	}
-	err = l.Read(ctx, func(tx *sqlx.Tx) error {
-		return tx.Get(&token, `SELECT name, scopes FROM tokens WHERE hash = $1 AND revoked_at IS NULL`,
-			hashOfToken(secret))
-	})
-	if errors.Is(err, sql.ErrNoRows) {
-		return token, ErrNoSuchToken
+	var row struct {
+		Token
+		Hash string `db:"hash"`
 	}
-	return token, err
+	hash := hashOfToken(secret)
+	err = l.ReadRow(ctx, &row, `SELECT hash, name, scopes FROM tokens WHERE hash = $1 AND revoked_at IS NULL`, hash)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return token, ErrNoSuchToken
+	case err == nil && row.Hash != hash:
+		return token, ErrWrongRow
+	}
+	return row.Token, err
 }

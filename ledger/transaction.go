@@ -46,6 +46,16 @@ func (l *Ledger) Read(ctx context.Context, fn func(*sqlx.Tx) error) error {
 	return l.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, fn)
 }
 
+// ReadRow reads one row in one round trip, where Read takes four. It is for the look-ups that an application makes
+// at each of its own requests, and has none of a transaction's settings. A read does no harm if it is repeated, and
+// binary parameters keep a pooler from splitting it. Even so, callers check that the row is the one they asked for.
+func (l *Ledger) ReadRow(ctx context.Context, into any, query string, args ...any) error {
+	return refuseIfMisconfigured(l.db.GetContext(ctx, into, query, args...))
+}
+
+// ErrWrongRow means that ReadRow was given the result of another query.
+var ErrWrongRow = errors.New("the database, or a pooler before it, answered with another query's row")
+
 func (l *Ledger) transact(ctx context.Context, options *sql.TxOptions, fn func(*sqlx.Tx) error) error {
 	tx, err := l.db.BeginTxx(ctx, options)
 	if sqlState(err) == "0A000" {

@@ -4,11 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
 	"biller/internal/billing"
 	"biller/internal/calendar"
+	"biller/ledger"
 )
 
 // Entitlement is whether a subscription is to be served today. The view entitlements holds the rule.
@@ -28,11 +30,15 @@ func noSubscription(id string) error {
 
 // Entitlement returns that of one subscription.
 func (b Books) Entitlement(ctx context.Context, id string) (e Entitlement, err error) {
-	err = b.ledger.Read(ctx, func(tx *sqlx.Tx) error {
-		return tx.Get(&e, selectEntitlements+`WHERE subscription_id = $1`, id)
-	})
-	if errors.Is(err, sql.ErrNoRows) {
+	// The key comes from a subquery that sets the clock, so the clock is set before the view has a row to judge.
+	err = b.ledger.ReadRow(ctx, &e, selectEntitlements+`
+		WHERE subscription_id = (SELECT $1::text WHERE set_config('biller.now', $2, true) IS NOT NULL)`,
+		id, b.ledger.Now().UTC().Format(time.RFC3339Nano))
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
 		return e, noSubscription(id)
+	case err == nil && e.Subscription != id:
+		return e, ledger.ErrWrongRow
 	}
 	return e, err
 }
