@@ -54,7 +54,7 @@ func (l *Ledger) EraseCustomer(ctx context.Context, id string, options CustomerE
 	}
 	change, err := l.editCustomer(ctx, id, options, func(e *customerEdit) (kept pricing.Buyer, err error) {
 		if !e.exists && e.subscriptions.All == 0 {
-			return kept, billing.Refuse("there is no customer %q", id)
+			return kept, billing.RefuseAs(billing.ErrNotFound, "there is no customer %q", id)
 		}
 		if e.subscriptions.Live > 0 {
 			kept = e.taxes.KeptWhileBilled(&e.stored)

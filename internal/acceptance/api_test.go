@@ -172,7 +172,7 @@ func TestAPIListsHaveEachRowOnce(t *testing.T) {
 	s := serveAPI(w, "shop")
 	s.post("/v1/charges", "o1", chargeBody("cus_a", "1200")).want(200)
 	for list, id := range map[string]string{
-		"subscriptions": "id", "invoices": "id", "entitlements": "subscription", "events": "cursor",
+		"subscriptions": "id", "invoices": "id", "customers": "id", "entitlements": "subscription", "events": "cursor",
 	} {
 		ids := func(a apiAnswer) []string {
 			return mapped(gjson.Get(a.body, list+".#."+id).Array(), gjson.Result.String)
@@ -212,5 +212,27 @@ func TestAPISignsALinkForOneCustomer(t *testing.T) {
 	s.get(link.PathPrefix + token)
 	if log := s.stop(); strings.Contains(log, token) {
 		t.Errorf("the log has the link:\n%s", log)
+	}
+}
+
+func TestAPIKeepsACustomersDetailsOutOfItsLog(t *testing.T) {
+	t.Parallel()
+	w := sellerWorld(t)
+	s := serveAPI(w, "shop", "--log-level", "debug")
+	const path, details = "/v1/customers/cus_a", `{"name": "Acme SARL", "email": "pay@acme.example", "country": "FR"}`
+	s.post(path+"?dry_run=true", "", details).want(200, "added=true", "dry_run=true")
+	s.get(path).want(404)
+	s.post(path+"/erase", "", "").want(404)
+	s.post(path, "", details).want(200, "added=true", "customer.country=FR")
+	s.post(path, "", details).want(200, "added=false", "changed_columns=[]")
+	s.post(path, "", `{"email": "Acme SARL"}`).want(422, "detail~email")
+	s.post(path, "", `{}`).want(422)
+	if shown := w.OK("customer", "show", "cus_a", "--json").Stdout; s.get(path).want(200).body != shown {
+		t.Errorf("the API gives %s, and the command %s", s.get(path).body, shown)
+	}
+	s.post(path+"/erase", "", "").want(200, "customer.name=")
+	s.get("/v1/events?customer=cus_a").want(200, "events.0.author=shop")
+	if log := s.stop(); strings.Contains(strings.ToLower(log), "acme") {
+		t.Errorf("the log has a customer's details:\n%s", log)
 	}
 }

@@ -46,7 +46,7 @@ func TestAPIRefusesEveryRouteWithoutItsScope(t *testing.T) {
 			}
 		}
 	}
-	if routes < 26 {
+	if routes < 30 {
 		t.Errorf("the description has only %d routes", routes)
 	}
 	as("").get("/healthz").want(200)

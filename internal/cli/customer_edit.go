@@ -11,6 +11,7 @@ import (
 	"biller/internal/billing"
 	"biller/internal/calendar"
 	"biller/internal/pricing"
+	"biller/internal/view"
 	"biller/ledger"
 )
 
@@ -20,10 +21,7 @@ type customerEditOptions struct {
 	format format
 }
 
-type customerEditResult struct {
-	*ledger.CustomerChange
-	DryRun bool `json:"dry_run"`
-}
+type customerEditResult view.CustomerResult
 
 func (a *app) customerSetCommand() *cobra.Command {
 	var o customerEditOptions
@@ -76,7 +74,7 @@ func (a *app) setCustomer(ctx context.Context, id string, o *customerEditOptions
 	if err != nil {
 		return err
 	}
-	result := customerEditResult{change, o.dryRun}
+	result := customerEditResult{CustomerChange: *change, DryRun: o.dryRun}
 	defer a.keepOutOfTerminationMessage()
 	return a.print(&o.format, result, result.printSet)
 }
@@ -139,7 +137,7 @@ func (a *app) eraseCustomer(ctx context.Context, id string, o *customerEditOptio
 	if err != nil {
 		return err
 	}
-	result := customerEditResult{change, o.dryRun}
+	result := customerEditResult{CustomerChange: *change, DryRun: o.dryRun}
 	defer a.keepOutOfTerminationMessage()
 	return a.print(&o.format, result, result.printErased)
 }

@@ -34,9 +34,11 @@ type call struct {
 
 func (c *call) zone() *time.Location { return c.Rules.BooksZone }
 
-// job records a reason with what it does.
+// because is the ledger that records a reason with what it does.
+func (c *call) because(reason string) *ledger.Ledger { return c.ledger.As(c.ledger.Author, reason) }
+
 func (c *call) job(reason string) (*job.Job, error) {
-	j, err := c.NewJob(c.ledger.As(c.ledger.Author, reason))
+	j, err := c.NewJob(c.because(reason))
 	if err != nil {
 		return nil, c.misconfigured(err)
 	}

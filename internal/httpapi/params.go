@@ -15,11 +15,16 @@ type Named struct {
 	ID string `path:"id" maxLength:"1024" doc:"Percent-encoded, slashes too."`
 }
 
-// Once is what every request has that may owe or move money.
-type Once struct {
-	Key    string `header:"Idempotency-Key" required:"true" maxLength:"255" doc:"The request ID, kept for good."`
-	DryRun bool   `query:"dry_run" doc:"Say what would happen, and leave the request ID unused."`
+// Edit is what every request has that changes something.
+type Edit struct {
+	DryRun bool   `query:"dry_run" doc:"Say what would happen, and change nothing."`
 	Reason string `query:"reason" maxLength:"255" doc:"Is recorded with the change."`
+}
+
+// Once is an Edit that may owe or move money.
+type Once struct {
+	Key string `header:"Idempotency-Key" required:"true" maxLength:"255" doc:"The request ID, kept for good."`
+	Edit
 }
 
 // Paging chooses a page of a list.

@@ -75,6 +75,14 @@ func (s *Server) addInvoiceRoutes(api huma.API) {
 }
 
 func (s *Server) addCustomerRoutes(api huma.API) {
+	add(s, api, route{"listCustomers", "GET /v1/customers", read, s.reads,
+		"List customers by ID"}, (*call).listCustomers)
+	add(s, api, route{"getCustomer", "GET /v1/customers/{id}", read, s.reads,
+		"Get a customer's details, tax and subscriptions"}, (*call).getCustomer)
+	add(s, api, route{"setCustomer", "POST /v1/customers/{id}", write, s.edits,
+		"Add a customer's details, or change some"}, (*call).setCustomer)
+	add(s, api, route{"eraseCustomer", "POST /v1/customers/{id}/erase", write, s.edits,
+		"Clear a customer's details for good"}, (*call).eraseCustomer)
 	add(s, api, route{"getCustomerEntitlements", "GET /v1/customers/{id}/entitlements", read, s.lookups,
 		"Ask whether any of a customer's subscriptions is to be served"}, (*call).getCustomerEntitlements)
 	add(s, api, route{"createLink", "POST /v1/customers/{id}/link", write, s.reads,

@@ -174,7 +174,8 @@ type previewInput struct {
 
 // previewChange makes up a request ID, which an invoice that is issued now needs for its name.
 func (c *call) previewChange(ctx context.Context, in *previewInput) (*reply[SubscriptionResult], error) {
-	return c.change(ctx, &editInput[ChangeRequest]{in.Named, Once{Key: rand.Text(), DryRun: true}, in.Body})
+	once := Once{rand.Text(), Edit{DryRun: true}}
+	return c.change(ctx, &editInput[ChangeRequest]{in.Named, once, in.Body})
 }
 
 // SetItemRequest adds an item, or changes its quantity.

@@ -67,7 +67,7 @@ func (b Books) Customer(ctx context.Context, id string, today calendar.Date) (*C
 		case len(stored) > 0:
 			d.Buyer = *stored[0]
 		case len(subscriptions) == 0:
-			return billing.Refuse("there is no customer %q", id)
+			return billing.RefuseAs(billing.ErrNotFound, "there is no customer %q", id)
 		}
 		d.Subscriptions = append(d.Subscriptions, subscriptions...)
 		rules, err := ledger.ReadRulesInForce(tx)
