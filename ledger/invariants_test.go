@@ -212,6 +212,12 @@ var breaches = map[string]string{
 	"line_is_billed_once":      `UPDATE lines SET invoice_name = '2027-04-01'`,
 	"lines_are_kept":           `DELETE FROM lines`,
 
+	"channel_is_known": `INSERT INTO delivery_channels VALUES ('fax', 0)`,
+	"delivery_state_is_known": `
+		INSERT INTO deliveries (channel, event_id, queued_at, state, problem) VALUES ('mail', 1, now(), 'lost', 'x')`,
+	"undelivered_is_explained": `
+		INSERT INTO deliveries (channel, event_id, queued_at, state) VALUES ('mail', 1, now(), 'failed')`,
+
 	"resolution_is_known": `INSERT INTO unlinked_intents (id, resolution) VALUES ('pi_1', 'lost')`,
 	"our_transaction_has_an_invoice": `INSERT INTO balance_transactions
 		(id, gross_minor, fee_minor, charged_minor, created_at, bank_return, category, currency, charge_id)
