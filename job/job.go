@@ -29,6 +29,7 @@ type Job struct {
 	Progress func(stage string, done, total int)
 
 	stallAfter time.Duration // if set, replaces the watchdog's limit
+	caughtUp   func()        // if set, is called once a run knows whether the ledger has lost rows
 }
 
 func (j *Job) progress(stage string, done, total int) {

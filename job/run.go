@@ -117,6 +117,12 @@ func (r *run) bill(ctx context.Context) error {
 	if err := r.run.WakeForLateUsage(ctx, r.asOf); err != nil {
 		return fmt.Errorf("look for late usage: %w", err)
 	}
+	if err := r.run.WakeLongUnpaid(ctx, r.collecting); err != nil {
+		return fmt.Errorf("look for subscriptions that stay unpaid: %w", err)
+	}
+	if r.caughtUp != nil {
+		r.caughtUp()
+	}
 	r.keepUp(ctx)
 	err := r.charge()
 	halted, ok := errors.AsType[*ledger.HaltedError](context.Cause(r.charging))
@@ -134,7 +140,13 @@ func (r *run) charge() error {
 	if err := r.pollWaiting(r.charging); err != nil {
 		return fmt.Errorf("look at pending and declined payments: %w", err)
 	}
-	return r.collectDeferred(r.charging)
+	if err := r.collectDeferred(r.charging); err != nil {
+		return err
+	}
+	if err := r.run.Announce(r.charging, r.among, r.collecting); err != nil {
+		return fmt.Errorf("announce ends, trials and renewals: %w", causeOr(r.charging, err))
+	}
+	return nil
 }
 
 // Check refuses settings with which no run could work.
@@ -190,6 +202,9 @@ func (j *Job) DryRun(ctx context.Context, scope Scope) (*billing.Plan, error) {
 	}
 	// A dry run has no key, so it goes by the ledger's mode.
 	pass := &billing.Pass{Rules: j.Rules, AsOf: j.Ledger.Now(), DailyCaps: j.dailyCaps(state.Live)}
+	if state.Halted() {
+		pass.CancelAfterUnpaid = 0
+	}
 	return j.Ledger.Plan(ctx, among, pass, scope.Limit)
 }
 

@@ -33,6 +33,7 @@ type Summary struct {
 	Unknown int `json:"unknown"` // at the run's end, whichever run sent them
 
 	// Subscriptions.
+	Canceled   int `json:"canceled,omitempty"` // for staying unpaid
 	Held       int `json:"held"`
 	Capped     int `json:"capped"`     // wait for room under the daily cap
 	Uncapped   int `json:"uncapped"`   // wait for a daily cap in their currency
@@ -77,6 +78,8 @@ func (r *run) count(e billing.Event) {
 		r.Voided++
 	case billing.PeriodAdopted:
 		r.Adopted++
+	case billing.CanceledUnpaid:
+		r.Canceled++
 	case billing.SubscriptionHeld:
 		r.Held++
 		r.log.Warn("held", "subscription", e.SubscriptionID, "guard", e.Code, "detail", e.Detail,

@@ -71,9 +71,13 @@ func (c *claim) lock(tx *sqlx.Tx) (_ []*Account, err error) {
 	if err := loadDisputedMethods(tx, c.accounts, anyAccount); err != nil {
 		return nil, err
 	}
+	pass, err := noCancelsIfHalted(tx, c.pass)
+	if err != nil {
+		return nil, err
+	}
 	now := c.run.Now()
 	for _, a := range c.accounts {
-		a.Begin(c.pass)
+		a.Begin(pass)
 	}
 	if err := ReadMeters(tx, c.accounts, false); err != nil {
 		return nil, err

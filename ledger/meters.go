@@ -173,8 +173,13 @@ const withLateUsage = `
 // WakeForLateUsage makes the subscriptions due that have late usage, since one that has ended or is paused would
 // otherwise never be. One that is locked keeps its note, and is woken by the next run.
 func (r *Run) WakeForLateUsage(ctx context.Context, asOf time.Time) error {
-	late, err := r.selectIDs(ctx, `SELECT DISTINCT subscription_id FROM (`+withLateUsage+`) late`)
-	if err != nil || len(late) == 0 {
+	return r.wake(ctx, `SELECT DISTINCT subscription_id FROM (`+withLateUsage+`) late`, asOf)
+}
+
+// wake makes due the accounts that a query selects.
+func (r *Run) wake(ctx context.Context, query string, asOf time.Time) error {
+	ids, err := r.selectIDs(ctx, query)
+	if err != nil || len(ids) == 0 {
 		return err
 	}
 	return r.commit(ctx, func(tx *sqlx.Tx) error {
@@ -186,7 +191,7 @@ func (r *Run) WakeForLateUsage(ctx context.Context, asOf time.Time) error {
 				FROM accounts
 				WHERE id = ANY ($1) AND (due_at <= $2) IS NOT TRUE
 				FOR NO KEY UPDATE SKIP LOCKED
-			)`, pq.StringArray(late), asOf)
+			)`, pq.StringArray(ids), asOf)
 		return err
 	})
 }

@@ -181,9 +181,13 @@ func (p *planner) addDue() error {
 }
 
 // addNotDue is for a person who reads the plan. A run has no use for the accounts that are held, and has made those
-// with late usage due.
+// with late usage or a long debt due.
 func (p *planner) addNotDue() error {
-	if err := p.addWhere(`a.hold IS NULL AND a.id = ANY (ARRAY(` + withLateUsage + `))`); err != nil {
+	woken := `ARRAY(` + withLateUsage + `)`
+	if after := p.pass.CancelAfterUnpaid; after > 0 {
+		woken += ` || ARRAY(` + longUnpaid(p.pass.AsOf.Add(-after)) + `)`
+	}
+	if err := p.addWhere(`a.hold IS NULL AND a.id = ANY (` + woken + `)`); err != nil {
 		return err
 	}
 	return p.addWhere(`a.hold IS NOT NULL`)

@@ -12,6 +12,7 @@ import (
 func (a *Account) catchUpWithCalendar(now time.Time) {
 	a.noticeExchangeRate(now)
 	a.lapse(now)
+	a.cancelIfLongUnpaid(now)
 	a.settleUndoneCancel(now)
 	a.openDue(now)
 	a.issueUsage(calendar.Never, withGuards, now)

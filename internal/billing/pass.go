@@ -15,6 +15,8 @@ type Rules struct {
 	StormPercent int            // halt where more than this share of the latest first attempts was declined
 	UsageGrace   time.Duration  // an invoice waits this long for the last events of a window
 	BooksZone    *time.Location // in which documents are dated; nil is UTC
+
+	CancelAfterUnpaid time.Duration // cancel where a period has been unpaid this long; zero never does
 }
 
 // DefaultRules are safe for most businesses.

@@ -24,6 +24,10 @@ type Plan struct {
 	Holds    []PlannedHold      `json:"first_holds"`
 	Faults   []Fault            `json:"faults,omitempty"` // accounts that could not be planned
 
+	// The subscriptions that the run would cancel for staying unpaid.
+	Cancels      int      `json:"cancels,omitempty"`
+	FirstCancels []string `json:"first_cancels,omitempty"`
+
 	Limit int `json:"-"` // invoices that Send may have; 0 is no limit
 	// Under a limit: the accounts in the plan, and how many invoices of the last one fit.
 	IDs      []string `json:"-"`
@@ -82,6 +86,9 @@ func (plan *Plan) Add(a *Account) {
 		plan.LastFits = 0
 	}
 	forecast := a.Forecast()
+	if forecast.Status != a.Status {
+		plan.addCancel(a)
+	}
 	for _, inv := range forecast.Due() {
 		if plan.Full() {
 			return
@@ -114,6 +121,13 @@ func (plan *Plan) addCharge(a *Account, inv *Invoice) {
 			InvoiceID: inv.ID(), Kind: inv.Kind, SubscriptionID: SubscriptionOf(a.ID), Customer: a.Customer,
 			Start: inv.Start, End: inv.End, State: inv.State, Amount: inv.AmountToCome(), Currency: inv.Currency,
 		})
+	}
+}
+
+func (plan *Plan) addCancel(a *Account) {
+	plan.Cancels++
+	if len(plan.FirstCancels) < planSample {
+		plan.FirstCancels = append(plan.FirstCancels, a.ID)
 	}
 }
 

@@ -37,6 +37,7 @@ func (a *app) dryRun(ctx context.Context, j *job.Job, o *runOptions) error {
 			p.linef("%s would wait for --daily-cap to have their currency: %s.",
 				plural(plan.Uncapped.Count, "invoice"), plan.Uncapped.Amounts)
 		}
+		printCancels(p, plan)
 		for _, fault := range plan.Faults {
 			p.linef("%s would be set aside: %s.", fault.Owner, fault.Problem)
 		}
@@ -45,6 +46,19 @@ func (a *app) dryRun(ctx context.Context, j *job.Job, o *runOptions) error {
 		}
 		p.linef("Nothing was written or sent.")
 	})
+}
+
+func printCancels(p *page, plan *billing.Plan) {
+	if plan.Cancels == 0 {
+		return
+	}
+	p.linef("%s would be canceled for staying unpaid:", plural(plan.Cancels, "subscription"))
+	for _, id := range plan.FirstCancels {
+		p.linef("  %s", id)
+	}
+	if more := plan.Cancels - len(plan.FirstCancels); more > 0 {
+		p.linef("  and %d more", more)
+	}
 }
 
 func printCharges(p *page, plan *billing.Plan) {

@@ -27,6 +27,14 @@ func describeNext(s *Subscription, f billing.Forecast, now time.Time) {
 		return
 	}
 
+	if slices.ContainsFunc(f.Events, func(e billing.Event) bool { return e.Type == billing.CanceledUnpaid }) {
+		say("The next run cancels it for staying unpaid, and voids what it owes.")
+		return
+	}
+	if at := f.CancelsUnpaidAt(); !at.IsZero() {
+		say("If it stays unpaid, it is canceled from %s UTC.", minute(later(at, now)))
+	}
+
 	due := f.Due()
 	var sum billing.Sum
 	for _, inv := range due {

@@ -18,6 +18,9 @@ func ReadSubscriptions(
 		return nil, err
 	}
 	pass := &billing.Pass{Rules: rules, AsOf: l.Now()}
+	if state.Halted() {
+		pass.CancelAfterUnpaid = 0
+	}
 	for _, id := range ids {
 		details, err := books.Of(l).Under(rules).SubscriptionDetails(ctx, id, pass)
 		if err != nil {
