@@ -63,16 +63,24 @@ linters:
           deny:
             - { pkg: github.com/jmoiron/sqlx, desc: all SQL lives in ledger }
             - { pkg: github.com/lib/pq, desc: all SQL lives in ledger }
+        delivery-libraries:
+          files: ["!${config-path}/internal/notify/**"]
+          deny:
+            - { pkg: github.com/wneessen/go-mail, desc: only notify sends mail }
+            - { pkg: github.com/standard-webhooks, desc: only notify signs webhooks }
         test-support:
           files: ["!${config-path}/bench/**"]
           deny:
             - { pkg: biller/internal/billertest, desc: it is for tests only }
+            - { pkg: github.com/emersion/go-smtp, desc: it is for tests only }
             - { pkg: biller/internal/property, desc: it is for tests only }
         job:
           files: ["${config-path}/job/**"]
           list-mode: lax
           allow:
             - biller/ledger$
+            - biller/ledger/books$
+            - biller/internal/notify$
             - biller/stripeclient$
             - biller/keys$
             - biller/internal/billing$
@@ -90,6 +98,7 @@ linters:
             - biller/keys$
             - biller/migrations$
             - biller/internal/document$
+            - biller/internal/notify$
             - biller/internal/billing$
             - biller/internal/calendar$
             - biller/internal/collect$
@@ -126,6 +135,18 @@ linters:
           files: ["${config-path}/internal/document/**"]
           list-mode: lax
           allow: [biller/internal/calendar$, biller/internal/money$, biller/internal/pricing$]
+          deny: *the-rest
+        notify:
+          files: ["${config-path}/internal/notify/**"]
+          list-mode: lax
+          allow:
+            - biller/internal/billing$
+            - biller/internal/calendar$
+            - biller/internal/collect$
+            - biller/internal/document$
+            - biller/internal/link$
+            - biller/internal/money$
+            - biller/internal/pricing$
           deny: *the-rest
         collect:
           files: ["${config-path}/internal/collect/**"]
