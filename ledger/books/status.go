@@ -37,6 +37,7 @@ type Status struct {
 	Holds      map[billing.HoldReason]Count `json:"holds"`
 	Exceptions Count                        `json:"exceptions"` // that are open
 	Today      []CapUse                     `json:"today"`
+	Deliveries []ChannelStatus              `json:"deliveries,omitempty"` // of the channels that are in use
 
 	FirstAttempts int `json:"first_attempts"` // the latest, as the decline storm guard sees them
 	Declined      int `json:"first_attempts_declined"`
@@ -95,7 +96,7 @@ func (b Books) Status(ctx context.Context) (*Status, error) {
 		}
 		for _, read := range []func(*sqlx.Tx) error{
 			s.readState, s.readRuns, s.readDue, s.readOwed, s.readUnknown,
-			s.readHolds, s.readUnbilled, s.readToday, s.readReconciliation,
+			s.readHolds, s.readUnbilled, s.readToday, s.readReconciliation, s.readDeliveries,
 		} {
 			if err := read(tx); err != nil {
 				return err
