@@ -68,6 +68,7 @@ func (a *app) commands() []*cobra.Command {
 		a.eventsCommand(),
 		a.serveCommand(),
 		a.tokenCommand(),
+		a.deliverCommand(),
 		a.statusCommand(),
 		a.doctorCommand(),
 		a.versionCommand(),

@@ -50,6 +50,7 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions) error {
 		return err
 	}
 	d := j.Doctor(ctx, o.customers)
+	d.Findings = append(d.Findings, a.checkDeliveries(j.Stripe.Key.Live())...)
 	return cmp.Or(a.print(&o.format, d, func(p *page) { printDiagnosis(p, d) }), d.Err())
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"biller/internal/billing"
+	"biller/ledger"
 	"biller/ledger/books"
 )
 
@@ -45,6 +46,7 @@ func (a *app) metricsOf(s *books.Status) gauges {
 		held.WithLabelValues(string(reason)).Set(float64(s.Holds[reason].N))
 	}
 	g.today(s.Today)
+	g.deliveries(s.Deliveries)
 	g.lastRun(s.Runs)
 	return g
 }
@@ -58,6 +60,25 @@ func (g gauges) today(uses []books.CapUse) {
 		if use.Cap != nil {
 			limit.WithLabelValues(string(use.Currency)).Set(float64(*use.Cap))
 		}
+	}
+}
+
+// deliveries gives a channel that is not in use as zero.
+func (g gauges) deliveries(used []books.ChannelStatus) {
+	counts := g.family("deliveries", "Webhooks and mail that have not been sent, by state.", "channel", "state")
+	oldest := g.family("oldest_delivery_timestamp_seconds",
+		"Since when the longest waiting delivery has waited; 0 if none does.", "channel")
+	byChannel := map[ledger.Channel]books.ChannelStatus{}
+	for _, c := range used {
+		byChannel[c.Channel] = c
+	}
+	for _, channel := range ledger.Channels {
+		c := byChannel[channel]
+		counts.WithLabelValues(string(channel), "unread").Set(float64(c.Unread))
+		counts.WithLabelValues(string(channel), "waiting").Set(float64(c.Waiting))
+		counts.WithLabelValues(string(channel), "failed").Set(float64(c.Failed))
+		counts.WithLabelValues(string(channel), "dropped").Set(float64(c.Dropped))
+		oldest.WithLabelValues(string(channel)).Set(float64(max(0, c.Since.Unix())))
 	}
 }
 

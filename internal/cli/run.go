@@ -79,8 +79,12 @@ func (a *app) run(ctx context.Context, o *runOptions) error {
 	if o.dryRun {
 		return a.dryRun(ctx, j, o)
 	}
+	d, err := a.newDeliverer(j.Ledger)
+	if err != nil {
+		return err
+	}
 	defer a.exportAfterRun(ctx, &o.export, j.Ledger)
-	return a.runOnce(ctx, j, o)
+	return a.runOnce(ctx, j, d, o)
 }
 
 // detachFromReaders keeps billing going whatever becomes of those who read its output. A summary often shares the
@@ -92,7 +96,9 @@ func (a *app) detachFromReaders() {
 	}
 }
 
-func (a *app) runOnce(ctx context.Context, j *job.Job, o *runOptions) error {
+func (a *app) runOnce(ctx context.Context, j *job.Job, d *job.Deliverer, o *runOptions) error {
+	finishDelivering := d.Accompany(ctx, j)
+	defer finishDelivering(a.deliveries.afterRun)
 	summary, err := j.Run(ctx, o.scope)
 	if summary.RunID == "" {
 		return err
@@ -126,6 +132,7 @@ func printSummary(p *page, s *job.Summary) {
 		{"voided", s.Voided, "their subscription is canceled"},
 		{"adopted", s.Adopted, "found at Stripe, and not charged again"},
 		{"unknown", s.Unknown, "sent, with no answer yet"},
+		{"canceled", s.Canceled, "unpaid for longer than --cancel-after-unpaid"},
 		{"held", s.Held, "see `biller subscription list --standing held`"},
 		{"capped", s.Capped, "wait for room under the daily cap"},
 		{"uncapped", s.Uncapped, "wait for --daily-cap to have their currency"},

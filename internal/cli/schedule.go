@@ -18,6 +18,10 @@ func (a *app) runOnSchedule(ctx context.Context, o *runOptions) error {
 	if err != nil {
 		return err
 	}
+	d, err := a.newDeliverer(l)
+	if err != nil {
+		return err
+	}
 	// A person who starts a schedule at a terminal wants to see its ticks, though not every payment.
 	log := newLogger(a.logs, cmp.Or(a.logLevel, "info"))
 	_, err = a.nextJob(ctx, l)
@@ -38,7 +42,13 @@ func (a *app) runOnSchedule(ctx context.Context, o *runOptions) error {
 		if err != nil {
 			return err
 		}
-		return a.runOnce(ctx, j, o)
+		// The secrets' files and the templates may have changed, and a mistake in them must not stop billing.
+		if fresh, err := a.newDeliverer(l); err != nil {
+			log.Warn("deliveries keep their earlier settings", "error", err)
+		} else {
+			d = fresh
+		}
+		return a.runOnce(ctx, j, d, o)
 	})
 }
 

@@ -32,9 +32,10 @@ type settings struct {
 	pdfFont     string
 
 	terminationLog string
+	deliveries     deliverySettings
 
 	// The text of the flags that resolve parses.
-	rate, dailyCap, maxBacklog, timezone, clock string
+	rate, dailyCap, maxBacklog, cancelAfterUnpaid, timezone, clock string
 
 	// What resolve makes of them.
 	dailyCaps money.Totals
@@ -68,9 +69,12 @@ func (s *settings) register(f *pflag.FlagSet) {
 		"halt billing once over `PERCENT` of the last 200 first attempts were declined; 100 never does")
 	f.IntSliceVar(&s.rules.RetryDays, "retry-days", s.rules.RetryDays,
 		"`DAYS` after the first decline on which to retry")
+	f.StringVar(&s.cancelAfterUnpaid, "cancel-after-unpaid", "",
+		"cancel a subscription whose period has been unpaid for `DAYS` (default never)")
 	f.StringVar(&s.timezone, "timezone", "UTC", "`ZONE` of the books and of the schedule")
 	f.StringVar(&s.pdfFont, "pdf-font", "", "a TrueType `FILE` for the characters that a PDF's own font lacks")
 	f.StringVar(&s.publicURL, "public-url", "", "`URL` at which customers reach biller serve, for links to their page")
+	s.deliveries.register(f)
 	f.StringVar(&s.clock, "clock", "", "start the clock at this RFC 3339 `TIME`, for a rehearsal")
 	f.StringVar(&s.author, "author", "", "`NAME` to record as having done this (default user@host)")
 	f.StringVar(&s.reason, "reason", "", "`TEXT` to record as the reason")
@@ -120,6 +124,10 @@ func (s *settings) resolve() (err error) {
 		return err
 	}
 	s.rules.MaxBacklog, err = parseDays(s.maxBacklog)
+	if err != nil {
+		return err
+	}
+	s.rules.CancelAfterUnpaid, err = parseCancelAfter(s.cancelAfterUnpaid)
 	if err != nil {
 		return err
 	}
@@ -207,6 +215,18 @@ func parseDays(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("--max-backlog %q is not a number of days such as 35d", text)
 	}
 	return d, nil
+}
+
+// parseCancelAfter takes 30, 30d or off. It refuses 0, which could mean either at once or never.
+func parseCancelAfter(text string) (time.Duration, error) {
+	if text == "" || text == "off" {
+		return 0, nil
+	}
+	days, err := strconv.Atoi(strings.TrimSuffix(text, "d"))
+	if err != nil || days < 1 || days > 3650 {
+		return 0, fmt.Errorf("--cancel-after-unpaid %q is not a number of days from 1 to 3650, or off", text)
+	}
+	return time.Duration(days) * 24 * time.Hour, nil
 }
 
 func defaultAuthor() string {

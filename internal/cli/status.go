@@ -106,6 +106,7 @@ func printStatus(p *page, s *books.Status) {
 		}
 		p.row("Today (UTC)", today.Currency.Format(today.Used)+limit)
 	}
+	printChannels(p, s.Deliveries, s.AsOf)
 	p.row("Reconciled", ago(s.LastReconciled, s.AsOf))
 	if s.Exceptions.N > 0 {
 		count := about(s.Exceptions) + strconv.Itoa(s.Exceptions.N)
