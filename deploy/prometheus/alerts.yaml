@@ -83,3 +83,19 @@ groups:
         annotations:
           summary: "Subscriptions held for {{ $labels.reason }}, and not billed: {{ $value }}."
           runbook: docs/runbook.md#a-subscription-is-held
+
+      - alert: BillerDeliveriesLate
+        expr: time() - (biller_oldest_delivery_timestamp_seconds > 0) > 3 * 3600
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: "A {{ $labels.channel }} delivery has waited for three hours."
+          runbook: docs/runbook.md#deliveries-are-late
+
+      - alert: BillerDeliveriesFailed
+        expr: biller_deliveries{state="failed"} > 0
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Deliveries by {{ $labels.channel }} that are no longer tried: {{ $value }}."
+          runbook: docs/runbook.md#a-delivery-has-failed

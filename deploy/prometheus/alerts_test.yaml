@@ -162,3 +162,33 @@ tests:
             exp_annotations:
               summary: "Subscriptions held for price_jump, and not billed: 3."
               runbook: docs/runbook.md#a-subscription-is-held
+
+  - name: a delivery may wait for a few runs, and a channel with none never alerts
+    interval: 5m
+    input_series:
+      - { series: 'biller_oldest_delivery_timestamp_seconds{channel="webhook"}', values: 60x60 }
+      - { series: 'biller_oldest_delivery_timestamp_seconds{channel="mail"}', values: 0x60 }
+    alert_rule_test:
+      - { alertname: BillerDeliveriesLate, eval_time: 2h }
+      - alertname: BillerDeliveriesLate
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: { severity: ticket, channel: webhook }
+            exp_annotations:
+              summary: "A webhook delivery has waited for three hours."
+              runbook: docs/runbook.md#deliveries-are-late
+
+  - name: a failed delivery is reported, and a dropped one is not
+    interval: 1m
+    input_series:
+      - { series: 'biller_deliveries{channel="mail",state="failed"}', values: 0x30 2x30 }
+      - { series: 'biller_deliveries{channel="mail",state="dropped"}', values: 5x61 }
+    alert_rule_test:
+      - { alertname: BillerDeliveriesFailed, eval_time: 20m }
+      - alertname: BillerDeliveriesFailed
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: { severity: ticket, channel: mail, state: failed }
+            exp_annotations:
+              summary: "Deliveries by mail that are no longer tried: 2."
+              runbook: docs/runbook.md#a-delivery-has-failed
