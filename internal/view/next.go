@@ -32,7 +32,7 @@ func describeNext(s *Subscription, f billing.Forecast, now time.Time) {
 		return
 	}
 	if at := f.CancelsUnpaidAt(); !at.IsZero() {
-		say("If it stays unpaid, it is canceled from %s UTC.", minute(later(at, now)))
+		say("If it stays unpaid, it is canceled from %s UTC.", Minute(later(at, now)))
 	}
 
 	due := f.Due()
