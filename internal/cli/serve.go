@@ -19,6 +19,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Serve the API",
 		Long: `Serve the API under /v1, to callers that have a token. /openapi.json describes it.
 It speaks plain HTTP, so put it behind a proxy that has TLS.
+It also sends webhooks and mail, where they are set up.
 Any number of servers may run, and renewals still need "biller run".
 
 SIGTERM lets the requests under way finish. Without the Stripe key it serves all that does not need Stripe.`,
@@ -62,6 +63,10 @@ func (a *app) serverConfig(ctx context.Context) (config httpapi.Config, err erro
 	if err != nil {
 		return config, err
 	}
+	config.Tasks, err = a.deliveryTasks(config.Open)
+	if err != nil {
+		return config, err
+	}
 	j, err := a.openJob(ctx, shortStatements)
 	if err != nil {
 		return config, err
@@ -72,6 +77,27 @@ func (a *app) serverConfig(ctx context.Context) (config httpapi.Config, err erro
 		return config, nil
 	}
 	return config, j.Check()
+}
+
+// deliveryConnections is the pool of the webhooks and mail that a server sends.
+const deliveryConnections = 4
+
+// deliveryTasks has the server send webhooks and mail as their events happen, if either is set up.
+func (a *app) deliveryTasks(open func(int) (*ledger.Ledger, error)) ([]func(context.Context) error, error) {
+	d, err := a.newDeliverer(nil)
+	if err != nil || !d.IsSet() {
+		return nil, err
+	}
+	deliver := func(ctx context.Context) (err error) {
+		d.Ledger, err = open(deliveryConnections)
+		if err != nil {
+			return err
+		}
+		defer d.Ledger.Close()
+		d.Serve(ctx)
+		return nil
+	}
+	return []func(context.Context) error{deliver}, nil
 }
 
 // requestJob reads the key each time, so that it can be rotated under a server.
