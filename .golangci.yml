@@ -166,7 +166,7 @@ linters:
         pricelist:
           files: ["${config-path}/internal/pricelist/**"]
           list-mode: lax
-          allow: [biller/internal/calendar$, biller/internal/money$, biller/internal/pricing$]
+          allow: [biller/internal/calendar$, biller/internal/document$, biller/internal/money$, biller/internal/pricing$]
           deny: *the-rest
         view:
           files: ["${config-path}/internal/view/**"]

@@ -19,7 +19,7 @@ const (
 	MaxLogoPixels = 2000 // in width, and in height
 )
 
-// CheckLogo says why a file cannot be a seller's logo, if it cannot.
+// CheckLogo says why a file cannot be a seller's logo, if it cannot. The error's words follow "the logo".
 func CheckLogo(file []byte) error {
 	_, _, err := decodeLogo(file)
 	return err
@@ -27,22 +27,22 @@ func CheckLogo(file []byte) error {
 
 func decodeLogo(file []byte) (picture image.Image, format string, err error) {
 	if len(file) > MaxLogoBytes {
-		return nil, "", fmt.Errorf("the logo is larger than %d KiB", MaxLogoBytes>>10)
+		return nil, "", fmt.Errorf("is larger than %d KiB", MaxLogoBytes>>10)
 	}
 	size, format, err := image.DecodeConfig(bytes.NewReader(file))
 	if format != "png" && format != "jpeg" {
-		return nil, "", errors.New("the logo is neither a PNG nor a JPEG")
+		return nil, "", errors.New("is not a PNG or a JPEG")
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf("the logo is damaged: %w", err)
+		return nil, "", fmt.Errorf("is damaged: %w", err)
 	}
 	if min(size.Width, size.Height) < 1 || max(size.Width, size.Height) > MaxLogoPixels {
-		return nil, "", fmt.Errorf("the logo has %d × %d pixels, and may have from 1 to %d each way",
+		return nil, "", fmt.Errorf("has %d × %d pixels, and may have from 1 to %d each way",
 			size.Width, size.Height, MaxLogoPixels)
 	}
 	picture, _, err = image.Decode(bytes.NewReader(file))
 	if err != nil {
-		return nil, "", fmt.Errorf("the logo is damaged: %w", err)
+		return nil, "", fmt.Errorf("is damaged: %w", err)
 	}
 	return picture, format, nil
 }
@@ -57,7 +57,7 @@ type logo struct {
 func prepareLogo(file []byte) (*logo, error) {
 	picture, format, err := decodeLogo(file)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the logo %w", err)
 	}
 	l := &logo{
 		pixels:  picture.Bounds().Size(),

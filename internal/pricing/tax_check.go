@@ -13,12 +13,8 @@ import (
 	"golang.org/x/text/language"
 )
 
-// Limits of the seller.
-const (
-	MaxFooterLength = 1000
-	MaxLogoBytes    = 512 << 10
-	MaxLogoPixels   = 2000 // of either side
-)
+// MaxFooterLength limits the seller's footer.
+const MaxFooterLength = 1000
 
 const (
 	mustBeCountry = "must be an ISO 3166-1 code of two letters, such as DE"
