@@ -41,6 +41,9 @@ func TestDemoCrashesRecoversAndAccountsForEveryPeriod(t *testing.T) {
 	if report, err := os.ReadFile(filepath.Join(dir, r.Report)); err != nil || !strings.Contains(string(report), "<html") {
 		t.Errorf("the demo left no report: %v", err)
 	}
+	if invoice, err := os.ReadFile(filepath.Join(dir, r.Invoice)); err != nil || !strings.HasPrefix(string(invoice), "%PDF") {
+		t.Errorf("the demo left no invoice: %v", err)
+	}
 }
 
 func TestDemoRehearsesAFileOnTheDayThatItFallsDue(t *testing.T) {

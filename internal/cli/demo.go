@@ -29,7 +29,7 @@ func (a *app) demoCommand() *cobra.Command {
 		Long: `Bill a sample book, or your own FILE, on a private PostgreSQL and a simulated Stripe. The first run is
 killed in mid-charge, and the next comes after Stripe has forgotten its idempotency keys.
 
-The demo never uses DATABASE_URL or a Stripe key, and leaves only its report behind.`,
+The demo never uses DATABASE_URL or a Stripe key, and leaves behind only its report and, of the sample, one invoice.`,
 		Example: `  biller demo
   biller demo subscriptions.xlsx --date-order dmy`,
 		Args: cobra.MaximumNArgs(1),

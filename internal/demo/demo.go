@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +18,7 @@ import (
 	"biller/internal/stripesim"
 )
 
-// The sample: a price list, subscriptions, and a month of one's usage.
+// The sample: a seller and a price list, subscriptions, and a month of one's usage.
 var (
 	//go:embed prices.yaml
 	samplePrices string
@@ -25,6 +26,13 @@ var (
 	sample string
 	//go:embed usage.csv
 	sampleUsage string
+)
+
+// The sample's invoice with seats, usage and a coupon, and the customer to whom it goes.
+const (
+	sampleInvoice = "sub_1001:2027-03-01"
+	sampleBuyer   = `id,name,address,postal_code,city,country
+cus_uxYl4Ee4JeZWTO,Globex SARL,1 rue de la Paix,75002,Paris,FR`
 )
 
 // sampleDay is when most of the sample falls due.
@@ -54,6 +62,7 @@ type Result struct {
 	NotSent    int         `json:"not_sent"`
 	Duplicates int         `json:"duplicates"`
 	Report     string      `json:"report"`
+	Invoice    string      `json:"invoice,omitempty"` // a PDF, of the sample only
 }
 
 // Run plays the demo. The running executable must be biller.
@@ -70,7 +79,8 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	defer stage.close()
 
 	d := &demo{stage: stage, Options: o}
-	for _, act := range []func(context.Context) error{d.load, d.plan, d.crash, d.recover, d.repeat, d.closeBooks} {
+	acts := []func(context.Context) error{d.load, d.plan, d.crash, d.recover, d.repeat, d.closeBooks, d.writeInvoice}
+	for _, act := range acts {
 		if err := act(ctx); err != nil {
 			return Result{}, err
 		}
@@ -119,10 +129,13 @@ func (d *demo) load(ctx context.Context) error {
 		flagNote = ", with --bill-past"
 	}
 	d.tell("Import%s: %s", flagNote, summary)
-	if d.File == "" {
-		return d.feed(ctx, sampleUsage, "usage", "import", "-")
+	if d.File != "" {
+		return nil
 	}
-	return nil
+	if err := d.feed(ctx, sampleBuyer, "customer", "import", "-"); err != nil {
+		return err
+	}
+	return d.feed(ctx, sampleUsage, "usage", "import", "-")
 }
 
 func (d *demo) applyPrices(ctx context.Context) (err error) {
@@ -220,6 +233,20 @@ func (d *demo) closeBooks(ctx context.Context) error {
 		d.tell("Reconcile with Stripe, and report. %s", said)
 	}
 	return err
+}
+
+// writeInvoice puts one of the sample's invoices beside the report.
+func (d *demo) writeInvoice(ctx context.Context) error {
+	if d.File != "" || d.Prices != "" {
+		return nil
+	}
+	file := filepath.Join(filepath.Dir(d.Report), "biller-demo-invoice.pdf")
+	if _, err := d.say(d.command(ctx, "invoice", "download", sampleInvoice, "--output", file)); err != nil {
+		return err
+	}
+	d.result.Invoice = file
+	d.tell("Write an invoice with seats, usage, a coupon and tax: %s.", file)
+	return nil
 }
 
 func (d *demo) count() {
