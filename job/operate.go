@@ -125,11 +125,12 @@ func report(to func([]Result) error, results []Result) error {
 	return nil
 }
 
-// cancelPatience is how long a cancellation waits for a look at Stripe. It has to work without one.
+// cancelPatience is how long a cancellation or an adjustment waits for a look at Stripe. They work without one.
 const cancelPatience = 10 * time.Second
 
 // adoptBefore takes in the payments that a restore may have lost, if the edit depends on what has been paid.
-// Without them a proration would settle a period that is missing, and a cancellation would void one that is paid.
+// Without them a proration would settle a period that is missing, a cancellation would void one that is paid, and an
+// adjustment's own invoice would take credit that is spent.
 func (j *Job) adoptBefore(ctx context.Context, edit billing.Edit) error {
 	if billing.SettlesBilledDays(edit) {
 		if err := j.adoptIfHalted(ctx, edit.Command()); err != nil {
@@ -137,7 +138,9 @@ func (j *Job) adoptBefore(ctx context.Context, edit billing.Edit) error {
 		}
 		return nil
 	}
-	if _, cancels := edit.(billing.Cancel); cancels && j.Stripe.Key != "" {
+	_, cancels := edit.(billing.Cancel)
+	adjust, _ := edit.(billing.Adjust)
+	if (cancels || adjust.InvoiceNow) && j.Stripe.Key != "" {
 		ctx, cancel := context.WithTimeout(ctx, cancelPatience)
 		defer cancel()
 		if err := j.adoptIfHalted(ctx, edit.Command()); err != nil {

@@ -1,0 +1,32 @@
+package acceptance
+
+import (
+	"testing"
+
+	"biller/internal/billertest"
+)
+
+// inEitherOrder runs a test with the lost edits entered before reconcile, and with them entered after it.
+func inEitherOrder(t *testing.T, test func(t *testing.T, editsFirst bool)) {
+	t.Parallel()
+	for name, editsFirst := range map[string]bool{"before reconcile": true, "after reconcile": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, editsFirst)
+		})
+	}
+}
+
+func TestLostInvoiceTakesNoCreditThatALostPaymentUsed(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		const fee = "adjust a --amount 25 --now --request-id fee"
+		w := billertest.New(t)
+		w.Subscribe("a", "amount=30")
+		play(w, "2027-03-01", "adjust a --amount -10 --now --request-id credit")
+		backup := w.Backup()
+		play(w, "2027-04-01", "at 2027-04-02", fee)
+		restoreByRunbook(w, backup, editsFirst, fee)
+		play(w, "2027-05-01")
+		wantPaid(w, "2027-03-01 3000", "2027-04-01 2000", "change/fee 2500", "2027-05-01 3000")
+	})
+}
