@@ -30,3 +30,19 @@ func TestLostInvoiceTakesNoCreditThatALostPaymentUsed(t *testing.T) {
 		wantPaid(w, "2027-03-01 3000", "2027-04-01 2000", "change/fee 2500", "2027-05-01 3000")
 	})
 }
+
+func TestLostProrationOfAnUnpaidPeriodsFirstDayIsNotChargedTwice(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		const upgrade = "change a --amount 50 --prorate --now --request-id up --at 2027-03-08"
+		w := billertest.New(t)
+		w.Subscribe("a", "amount=30", "interval=week", "payment_method=pm_InsufficientFunds")
+		w.At("2027-03-01")
+		w.Start("run").Wait()
+		backup := w.Backup()
+		// The second period waits behind the first, and so leaves no trace at Stripe.
+		play(w, "2027-03-08", upgrade, "2027-03-08")
+		restoreByRunbook(w, backup, editsFirst, upgrade)
+		play(w, "change a --payment-method pm_card_visa", "2027-03-15")
+		wantPaid(w, "2027-03-01 3000", "2027-03-08 3000", "change/up 2000", "2027-03-15 5000")
+	})
+}

@@ -173,7 +173,11 @@ func (c Change) settle(a *Account, requestID string, on calendar.Date, now time.
 	if a.Status == pricing.Canceled {
 		return nil, errCanceled
 	}
-	if err := a.openBefore(on, now); err != nil {
+	before := on
+	if firstOf(a.Lines, func(l *Line) bool { return a.isOfThisRequest(l) && l.PeriodStart == on }) != nil {
+		before++ // an adopted payment has prorated the period that begins on this day, so it began on the old terms
+	}
+	if err := a.openBefore(before, now); err != nil {
 		return nil, err
 	}
 	terms, err := c.over(a, a.termsOn(on), now)
