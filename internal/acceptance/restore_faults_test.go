@@ -46,3 +46,18 @@ func TestLostProrationOfAnUnpaidPeriodsFirstDayIsNotChargedTwice(t *testing.T) {
 		wantPaid(w, "2027-03-01 3000", "2027-03-08 3000", "change/up 2000", "2027-03-15 5000")
 	})
 }
+
+func TestAdoptedPeriodCountsForItsLostCoupon(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		w := billertest.New(t)
+		w.At("2027-02-27")
+		applyText(w, "coupons: [{id: twice, percent_off: 50, periods: 2}]").WantCode(0)
+		w.Subscribe("a", "amount=20")
+		play(w, "2027-03-01")
+		backup := w.Backup()
+		play(w, "at 2027-03-20", "change a --coupon twice", "2027-04-01")
+		restoreByRunbook(w, backup, editsFirst, "change a --coupon twice --at 2027-03-20")
+		play(w, "2027-05-01", "2027-06-01")
+		wantPaid(w, "2027-03-01 2000", "2027-04-01 1000", "2027-05-01 1000", "2027-06-01 2000")
+	})
+}

@@ -85,3 +85,18 @@ func (a *Account) noteBilled(t *pricing.Tariff) {
 		a.BilledCoupons = append(a.BilledCoupons, a.Catalog.Coupons[t.Coupon])
 	}
 }
+
+// redeemLostCoupon is for an edit that is entered again after a restore. A period that was adopted before it counts
+// for the coupon of the present terms, if those explain what was paid.
+func (a *Account) redeemLostCoupon(from calendar.Date) {
+	for _, p := range a.Periods {
+		inv := a.cycleInvoice(p.Start)
+		if !a.pass.Halted() || p.Start < from || !inv.stands() {
+			continue
+		}
+		tariff := a.tariffOn(p.Start)
+		if tariff.Coupon != p.Coupon && tariff.PriceOf(inv.Start, inv.End).Net() == inv.price().Net() {
+			a.redeem(p, tariff)
+		}
+	}
+}

@@ -73,6 +73,7 @@ func (a *Account) setTermsFrom(terms pricing.Terms, from calendar.Date, now time
 	a.Met = true
 	if terms != a.termsOn(from) {
 		a.recordTerms(a.History.Redate(terms, from, now), now, now)
+		a.redeemLostCoupon(from)
 	}
 }
 
