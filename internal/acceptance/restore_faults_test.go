@@ -61,3 +61,19 @@ func TestAdoptedPeriodCountsForItsLostCoupon(t *testing.T) {
 		wantPaid(w, "2027-03-01 2000", "2027-04-01 1000", "2027-05-01 1000", "2027-06-01 2000")
 	})
 }
+
+func TestCreditThatALostUsageInvoiceUsedIsNotChargedAgain(t *testing.T) {
+	t.Parallel()
+	const used = "use e2 20 2027-04-05"
+	const endUsage = "change a --items= --prorate --at 2027-04-10"
+	w := pricedWorld(t)
+	w.Subscribe("a", "amount=20", "items=calls")
+	playPriced(w, "2027-03-01", "at 2027-03-20", "use e1 4 2027-03-10", "adjust a --amount -30")
+	backup := w.Backup()
+	// April's invoice is free and leaves credit. One run then issues the usage invoice that takes it, and May's.
+	playPriced(w, "2027-04-02", "at 2027-04-10", used, endUsage, "2027-05-02")
+	paid := w.Payments()
+	restoreByRunbook(w, backup, false, endUsage)
+	playPriced(w, used, "2027-06-02")
+	w.WantPayments(append(paid, "a 2027-06-01 2000 usd")...)
+}

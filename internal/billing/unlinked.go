@@ -184,6 +184,7 @@ func (a *Account) adoptUnlinked(now time.Time) {
 	}
 	slices.SortStableFunc(unresolved, func(a, b *UnlinkedIntent) int { return a.seen.Created.Compare(b.seen.Created) })
 	putCyclesInOrder(unresolved)
+	putUsageInOrder(unresolved)
 	for _, u := range unresolved {
 		switch {
 		case u.seen.Status == collect.StatusCanceled:
@@ -203,6 +204,20 @@ func putCyclesInOrder(intents []*UnlinkedIntent) {
 		if u.Kind == collect.Cycle {
 			intents[i] = cycles[0]
 			cycles = cycles[1:]
+		}
+	}
+}
+
+// putUsageInOrder moves each usage invoice's intent ahead of those of later periods. A run issues invoices by their
+// days, which decides who gets the balance, and may send them in another order.
+func putUsageInOrder(intents []*UnlinkedIntent) {
+	for i, u := range intents {
+		first := slices.IndexFunc(intents[:i], func(other *UnlinkedIntent) bool {
+			return other.Kind == collect.Cycle && other.Start.String() > u.NamedBy
+		})
+		if u.Kind == collect.Usage && first >= 0 {
+			copy(intents[first+1:], intents[first:i])
+			intents[first] = u
 		}
 	}
 }
