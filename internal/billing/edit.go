@@ -114,6 +114,11 @@ func (a *Account) Apply(edit Edit, requestID string, now time.Time) (Applied, er
 
 // applyChecked refuses an edit that has issued an invoice which could not stand. A cancellation is never refused.
 func (a *Account) applyChecked(edit Edit, requestID string, now time.Time) ([]*Invoice, error) {
+	if e, ok := edit.(interface{ target() Target }); ok {
+		if name := e.target().Invoice; name != "" && a.Invoice(name) == nil {
+			return nil, fmt.Errorf("it has no invoice %q", name)
+		}
+	}
 	issued := len(a.Invoices)
 	invoices, err := edit.apply(a, requestID, now)
 	if _, cancels := edit.(Cancel); err != nil || cancels {
