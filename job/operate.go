@@ -125,12 +125,12 @@ func report(to func([]Result) error, results []Result) error {
 	return nil
 }
 
-// cancelPatience is how long a cancellation or an adjustment waits for a look at Stripe. They work without one.
+// cancelPatience is how long an edit waits for a look at Stripe if, like a cancellation, it has to work without one.
 const cancelPatience = 10 * time.Second
 
 // adoptBefore takes in the payments that a restore may have lost, if the edit depends on what has been paid.
 // Without them a proration would settle a period that is missing, a cancellation would void one that is paid, and an
-// adjustment's own invoice would take credit that is spent.
+// invoice that is issued at once would take credit that is spent, or give an old number a new day of issue.
 func (j *Job) adoptBefore(ctx context.Context, edit billing.Edit) error {
 	if billing.SettlesBilledDays(edit) {
 		if err := j.adoptIfHalted(ctx, edit.Command()); err != nil {
@@ -139,8 +139,9 @@ func (j *Job) adoptBefore(ctx context.Context, edit billing.Edit) error {
 		return nil
 	}
 	_, cancels := edit.(billing.Cancel)
+	_, charges := edit.(billing.Charge)
 	adjust, _ := edit.(billing.Adjust)
-	if (cancels || adjust.InvoiceNow) && j.Stripe.Key != "" {
+	if (cancels || charges || adjust.InvoiceNow) && j.Stripe.Key != "" {
 		ctx, cancel := context.WithTimeout(ctx, cancelPatience)
 		defer cancel()
 		if err := j.adoptIfHalted(ctx, edit.Command()); err != nil {

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"strings"
 	"testing"
 
 	"biller/internal/billertest"
@@ -76,4 +77,25 @@ func TestCreditThatALostUsageInvoiceUsedIsNotChargedAgain(t *testing.T) {
 	restoreByRunbook(w, backup, false, endUsage)
 	playPriced(w, used, "2027-06-02")
 	w.WantPayments(append(paid, "a 2027-06-01 2000 usd")...)
+}
+
+func TestLostChargeKeepsTheDayOfItsNumber(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		const charge = "biller charge cus_b --amount 20 --currency eur --description Goods --request-id goods"
+		w := billertest.New(t)
+		w.Exec(`INSERT INTO sellers (definition) VALUES ('{"name":"Acme GmbH","country":"DE","currency":"eur"}')`)
+		w.Subscribe("a", "amount=30")
+		play(w, "2027-03-01")
+		backup := w.Backup()
+		play(w, "at 2027-03-05", charge, "at 2027-03-09")
+		w.Restore(backup)
+		play(w, "biller halt --reason restore")
+		if !editsFirst {
+			w.Start("reconcile").Wait()
+		}
+		w.Start(strings.Fields(charge)[1:]...).Wait()
+		w.Start("reconcile").Wait()
+		play(w, "biller resume")
+		w.WantValue("2027-000002 2027-03-05", `SELECT number || ' ' || issued_on FROM invoices WHERE kind = 'one_off'`)
+	})
 }
