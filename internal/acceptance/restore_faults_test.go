@@ -7,6 +7,8 @@ import (
 	"biller/internal/billertest"
 )
 
+const insertSeller = `INSERT INTO sellers (definition) VALUES ('{"name":"Acme GmbH","country":"DE","currency":"eur"}')`
+
 // inEitherOrder runs a test with the lost edits entered before reconcile, and with them entered after it.
 func inEitherOrder(t *testing.T, test func(t *testing.T, editsFirst bool)) {
 	t.Parallel()
@@ -83,7 +85,7 @@ func TestLostChargeKeepsTheDayOfItsNumber(t *testing.T) {
 	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
 		const charge = "biller charge cus_b --amount 20 --currency eur --description Goods --request-id goods"
 		w := billertest.New(t)
-		w.Exec(`INSERT INTO sellers (definition) VALUES ('{"name":"Acme GmbH","country":"DE","currency":"eur"}')`)
+		w.Exec(insertSeller)
 		w.Subscribe("a", "amount=30")
 		play(w, "2027-03-01")
 		backup := w.Backup()
@@ -97,5 +99,20 @@ func TestLostChargeKeepsTheDayOfItsNumber(t *testing.T) {
 		w.Start("reconcile").Wait()
 		play(w, "biller resume")
 		w.WantValue("2027-000002 2027-03-05", `SELECT number || ' ' || issued_on FROM invoices WHERE kind = 'one_off'`)
+	})
+}
+
+func TestPeriodThatAnEditOpenedKeepsTheDayOfItsNumber(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		w := billertest.New(t)
+		w.Exec(insertSeller)
+		w.Subscribe("a", "amount=30", "currency=eur")
+		play(w, "2027-03-01", "change a --amount 40 --at 2027-04-10")
+		backup := w.Backup()
+		play(w, "2027-04-01", "at 2027-04-12")
+		restoreByRunbook(w, backup, editsFirst, "change a --plan Pro")
+		play(w, "2027-05-01")
+		w.WantValue("2027-04-01", `SELECT issued_on::text FROM invoices WHERE number = '2027-000002'`)
+		w.WantPayments("a 2027-03-01 3000 eur", "a 2027-04-01 3000 eur", "a 2027-05-01 4000 eur")
 	})
 }

@@ -182,6 +182,9 @@ func (ad *adoption) conform(inv *Invoice) *Invoice {
 	case inv.isCycle() && oldest != nil && oldest.Start < inv.Start:
 		ad.differs("follows a period that the ledger has as still owed")
 	}
+	if inv.Number == "" && ad.intent.Metadata.Number != "" && inv.taxMark() != ad.intent.Metadata.Tax {
+		return ad.reconstruct(inv) // it was issued again on another day, and the number is that of the first document
+	}
 	marks := ad.intent.Metadata.Marks
 	if inv.isOwed() && !inv.IsPaidByTransfer() && inv.agreesWith(u) && (marks == "" || marks == inv.Marks) {
 		return inv
