@@ -88,10 +88,12 @@ func reservationChanges(accounts []*Account) map[capKey]money.Minor {
 	for _, a := range accounts {
 		for i, inv := range a.Invoices {
 			was := a.reservedOn(i)
-			if was != inv.ReservedOn && was != 0 {
+			// A credit note or a transfer can lower an amount that stays reserved on the same day.
+			hasChanged := was != inv.ReservedOn || was != 0 && a.stored.invoices[i].Amount != inv.Amount
+			if hasChanged && was != 0 {
 				changes[capKey{was, inv.Currency}] -= a.stored.invoices[i].Amount
 			}
-			if was != inv.ReservedOn && inv.ReservedOn != 0 {
+			if hasChanged && inv.ReservedOn != 0 {
 				changes[reservationOf(&inv.Collection)] += inv.Amount
 			}
 		}

@@ -1,10 +1,13 @@
 package acceptance
 
 import (
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"biller/internal/billertest"
+	"biller/internal/stripesim"
 )
 
 const insertSeller = `INSERT INTO sellers (definition) VALUES ('{"name":"Acme GmbH","country":"DE","currency":"eur"}')`
@@ -115,4 +118,19 @@ func TestPeriodThatAnEditOpenedKeepsTheDayOfItsNumber(t *testing.T) {
 		w.WantValue("2027-04-01", `SELECT issued_on::text FROM invoices WHERE number = '2027-000002'`)
 		w.WantPayments("a 2027-03-01 3000 eur", "a 2027-04-01 3000 eur", "a 2027-05-01 4000 eur")
 	})
+}
+
+func TestDailyTotalFollowsAnInvoiceThatARunLowers(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "amount=30")
+	w.At("2027-03-01")
+	w.Spoil(stripesim.Refuse(http.StatusServiceUnavailable), stripesim.Confirm, stripesim.Cancel)
+	w.Start("run").Wait()
+	w.Start("invoice", "credit", "a:2027-03-01", "--amount", "10").Wait()
+	w.Sim.SetFault(nil)
+	w.Sim.Advance(2 * time.Hour)
+	w.OK("run")
+	w.Check()
+	wantPaid(w, "2027-03-01 2000")
 }
