@@ -7,7 +7,8 @@ import "slices"
 // close ends an invoice in a state that someone must have asked for.
 func (b *books) close(name, state string) {
 	inv := b.invoices[name]
-	if inv == nil || inv.state != owed {
+	// A period that credit pays for stays open until the check of a cut-over, so a cancellation can void it.
+	if inv == nil || inv.state != owed && (inv.state != "free" || state != "voided") {
 		return // the model has closed it itself, or audit finds that it is unknown
 	}
 	if !b.mayCloseAs(inv, state) {

@@ -95,7 +95,11 @@ func withLostHistory(rows []row, adopted row, lost []row) []row {
 	revisions[len(revisions)-1] = adopted
 	unsent := where(lost, func(r row) bool {
 		isEarlier := r.Issued.Before(adopted.Issued) || r.Issued.Equal(adopted.Issued) && r.Name < adopted.Name
-		return r.Unsent && isEarlier && r.Name != adopted.Name
+		// Only a period's payment accounts for those before it. Otherwise they are issued anew, with what waits then.
+		isIssuedAnew := kindOf(adopted.Name) != "cycle" && slices.ContainsFunc(rows, func(anew row) bool {
+			return anew.Name == r.Name && !anew.Unsent
+		})
+		return r.Unsent && isEarlier && r.Name != adopted.Name && !isIssuedAnew
 	})
 	rows = where(rows, func(r row) bool {
 		isUnsent := slices.ContainsFunc(unsent, func(u row) bool {
