@@ -39,6 +39,13 @@ func (s *simulation) audit(healed bool) {
 			failures++
 		}
 	}
+	for _, t := range s.traders {
+		if failures < 3 && !s.judgeTrader(t, rows[t.id], attempts[t.id], healed) {
+			failures++
+		}
+	}
+	s.judgeRefunds(healed)
+	s.judgeDocuments(healed)
 	s.judgeCharges(attempts, healed)
 	if healed {
 		s.wantSamePayments()
@@ -156,6 +163,9 @@ func (s *simulation) wantSamePayments() {
 	open, err := s.job.Ledger.OpenExceptionsByKind(s.T.Context())
 	s.Must(err)
 	delete(open, "charged_after_cancellation") // an end may be set for days that are paid already
+	if open["refund_failed"] <= s.tally["refunds that failed later"] {
+		delete(open, "refund_failed")
+	}
 	if len(open) > 0 {
 		s.T.Errorf("reconcile leaves exceptions open: %v", open)
 	}

@@ -36,6 +36,9 @@ type network struct {
 	posts    int
 	watch    func(subscription string, start day) // if set, sees the creates and confirms of cron
 
+	refundFault *refundFault
+	refundsDue  map[string]time.Time // when Stripe carries out each request that it has put off
+
 	// By hash, since there are millions.
 	bodies   map[uint64]uint64 // era and key → the request
 	keys     map[uint64]uint64 // era and request → the key, until Stripe has answered for its subject
@@ -48,6 +51,7 @@ func newNetwork(t testing.TB, d dice, meddle func(string)) *network {
 	return &network{
 		t: t, dice: d, meddle: meddle, callers: map[string]caller{}, challenged: map[string]bool{},
 		bodies: map[uint64]uint64{}, keys: map[uint64]uint64{}, answered: map[uint64]bool{},
+		refundsDue: map[string]time.Time{},
 	}
 }
 
@@ -81,8 +85,8 @@ func (n *network) before(r stripesim.Request) stripesim.Fault {
 	c := n.callers[r.APIKey]
 	fault := n.fault(r)
 	left := n.dice.percent(50)
-	if r.Method == http.MethodPost {
-		n.posts++
+	n.posts += oneIf(r.Method == http.MethodPost)
+	if r.Method == http.MethodPost && r.Endpoint != stripesim.CreateRefund {
 		n.checkKey(r, c.era)
 		n.checkMandate(r)
 		if n.watch != nil && c.process == nil && r.Endpoint != stripesim.Cancel {
@@ -123,6 +127,9 @@ func (n *network) pass(c caller, r stripesim.Request) bool {
 const longestDelay = 5 * 24 * time.Hour
 
 func (n *network) fault(r stripesim.Request) stripesim.Fault {
+	if r.Endpoint == stripesim.CreateRefund {
+		return n.faultOfRefund(r)
+	}
 	post := r.Method == http.MethodPost
 	if n.dice.IntN(1000) >= n.perMille && (!n.down || !post) {
 		return stripesim.Fault{}

@@ -16,7 +16,7 @@ import (
 // point is a place in a run: after so many messages to or from Stripe, so many more to or from the database.
 type point struct{ stripe, database int }
 
-// process is one run that can be frozen or killed. It reaches the database through a proxy of its
+// process is one run or command that can be frozen or killed. It reaches the database through a proxy of its
 // own, and Stripe with a key of its own, and freezes by itself when it comes to its point.
 type process struct {
 	name     string
@@ -35,6 +35,10 @@ type process struct {
 }
 
 func (s *simulation) start(at point) *process {
+	return s.launch(at, func(ctx context.Context, j *job.Job) { _ = s.run(ctx, j, job.Scope{}) })
+}
+
+func (s *simulation) launch(at point, work func(context.Context, *job.Job)) *process {
 	s.pods++
 	p := &process{
 		name: fmt.Sprint("pod", s.pods), job: *s.job, left: at,
@@ -56,7 +60,7 @@ func (s *simulation) start(at point) *process {
 	ctx, p.cancel = context.WithCancel(s.T.Context())
 	go func() {
 		defer close(p.done)
-		_ = s.run(ctx, &p.job, job.Scope{})
+		work(ctx, &p.job)
 		_, _ = p.job.Ledger.Close(), p.listener.Close()
 	}()
 	return p

@@ -14,6 +14,7 @@ import (
 type backup struct {
 	database  string
 	acts      int            // how many it knows of
+	refunds   int            // likewise
 	additions []func() error // each adds a subscription that it does not have
 	restore   int            // the tick
 }
@@ -22,7 +23,7 @@ func (s *simulation) takeBackup(at point, n int) {
 	d := s.fate
 	restore := n + d.between(2, 5)
 	take := func() {
-		s.backup = &backup{database: s.Backup(), acts: len(s.acts), restore: restore}
+		s.backup = &backup{database: s.Backup(), acts: len(s.acts), refunds: len(s.refunds), restore: restore}
 		s.connect()
 		for _, sub := range s.subscriptions {
 			sub.frozen = false
@@ -104,9 +105,13 @@ func (s *simulation) followRunbook(d dice) {
 		m.frozen = false
 		m.loseMail()
 	}
+	for _, t := range s.traders {
+		isLate[t.subscription] = d.percent(50)
+	}
 	for _, add := range s.backup.additions {
 		s.Must(add())
 	}
+	knownRefunds := s.backup.refunds
 	s.backup = nil
 
 	// The guards have passed these edits once.
@@ -120,6 +125,7 @@ func (s *simulation) followRunbook(d dice) {
 	}
 	s.enterLost(where(lost, func(a *act) bool { return isLate[a.sub] }), "after reconcile")
 	s.resendSome(d, func(*metered) bool { return true }, "after reconcile")
+	s.catchUpTraders()
 	s.operator.Rules = rules
 
 	s.release(s.list(`SELECT account_id FROM holds WHERE reason = 'adopted'`))
@@ -128,11 +134,12 @@ func (s *simulation) followRunbook(d dice) {
 		sub.frozen = false
 		sub.scheduleMayBeLost = false
 	}
-	halt, err := s.job.Ledger.Resume(s.T.Context(), false)
+	halt, err := s.job.Ledger.Resume(s.T.Context(), true)
 	s.Must(err)
 	if !halt.Halted() {
 		s.T.Errorf("the ledger that was restored on %s had not halted", s.today())
 	}
+	s.repeatLostRefunds(knownRefunds)
 }
 
 func (s *simulation) enterLost(acts []*act, when string) {

@@ -81,6 +81,14 @@ var required = []string{
 	"declines of metered invoices", "events sent twice", "late events", "events after the final invoice",
 	"events during a run", "voids of billed events", "voids entered again", "invoices with usage adopted",
 	"events sent again before reconcile", "events sent again after reconcile", "events sent again after the resume",
+	"payments with tax on top at the old rate", "payments with tax on top at the new rate", "reverse-charged payments",
+	"payments with tax on top adopted", "credit notes", "credits of an owed invoice", "numbers lost by a restore",
+	"transfers in parts", "transfers against a declined card", "payments of what a transfer or credit left",
+	"invoice credit entered again", "invoice pay entered again",
+	"whole refunds", "partial refunds", "payouts of credit", "refunds with a lost reply", "refunds with a stored 500",
+	"refunds carried out days after a 500", "stalled refunds repeated", "crashes of a refund",
+	"refunds by two operators at once", "refunds that failed later", "refunds of traders in the Dashboard",
+	"refunds repeated after a restore",
 }
 
 // tally counts what has happened, to show that the simulation reaches what it claims to.
@@ -99,13 +107,17 @@ type simulation struct {
 	job, operator *job.Job
 	network       *network
 
-	fate, editing, reacting, racing, banking, arriving, using dice
+	fate, editing, reacting, racing, banking, arriving, using, trading dice
 
 	// desk guards all that follows. The test's goroutine holds it, except to let operators race with a run.
 	desk          sync.Mutex
 	ids           []string
 	subscriptions map[string]*subscription
 	metered       []*metered // these are not among the others
+	traders       []*trader  // nor are these
+	refunds       []*refundRequest
+	rateRises     day
+	shown         map[string]string // the document of each number that any ledger has had
 	acts          []*act
 	charges       map[string]oneOffCharge // by request ID
 	returned      map[string]bool         // the charges that a bank took back
@@ -137,7 +149,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 		fate:  newDice(seed, 1), editing: newDice(seed, 2), reacting: newDice(seed, 3), racing: newDice(seed, 4),
 		banking: newDice(seed, 6), arriving: newDice(seed, 7), using: newDice(seed, 8), nextBackup: *backups,
 		subscriptions: map[string]*subscription{}, charges: map[string]oneOffCharge{}, returned: map[string]bool{},
-		firstEntered: map[int64]time.Time{}, tally: tally{},
+		firstEntered: map[int64]time.Time{}, tally: tally{}, trading: newDice(seed, 9), shown: map[string]string{},
 	}
 	s.desk.Lock()
 	s.network = newNetwork(t, newDice(seed, 5), s.meddle)
@@ -190,6 +202,7 @@ func (s *simulation) today() day       { return dayOf(s.Sim.Now()) }
 func (s *simulation) editsPerDay() int { return 7 + *subscriptions/20 }
 
 func (s *simulation) live() {
+	s.becomeSeller()
 	for range *subscriptions {
 		s.subscribe(s.editing)
 	}
@@ -198,6 +211,7 @@ func (s *simulation) live() {
 	for range *meteredCount {
 		s.subscribeMetered(s.using)
 	}
+	s.subscribeTraders(s.trading)
 	end := s.today() + day(*days)
 	for n := 0; s.today() < end; n++ {
 		s.messages = 2*int(s.requests.Load())/max(n, 1) + 4
@@ -206,6 +220,7 @@ func (s *simulation) live() {
 		s.Sim.Advance(gap / 2)
 		s.officeHours()
 		s.meteredHours()
+		s.tradingHours()
 		s.Sim.Advance(gap / 2)
 		if s.T.Failed() {
 			return
@@ -217,6 +232,7 @@ func (s *simulation) live() {
 	s.heal()
 	s.windUp()
 	s.windUpMetered()
+	s.windUpTraders()
 	s.heal()
 	s.audit(true)
 	for _, p := range s.Sim.Attempts() {
@@ -299,7 +315,9 @@ func (s *simulation) heal() {
 		s.seeToNewcomers()
 		s.giveGoodCards()
 		s.retryReturned()
+		s.repeatRefunds()
 		err = s.cron(job.Scope{})
+		s.healTraders()
 		if err == nil && s.Sim.Now().After(quiet) && len(s.list(unsettled)) == 0 {
 			s.wantNothingMoreSent()
 			return
