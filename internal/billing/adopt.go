@@ -161,12 +161,13 @@ func (ad *adoption) fillGap() {
 		named += mark.Amount
 	}
 	// Where the end of a pause was lost, periods that were billed to the balance have just been skipped.
-	if !isExplained || ad.upcoming().Kind != Invoiced {
+	switch {
+	case !isExplained || ad.upcoming().Kind != Invoiced:
 		ad.setBalance(ad.intent.Metadata.Balance)
-	} else if isCutShort {
+	case isCutShort:
 		// The intent had no room for older lines. Those are billed or entered again, so only the named ones count now.
 		ad.setBalance(ad.Balance + named)
-	} else if usageWasLost {
+	case usageWasLost:
 		// What an earlier intent had no room for may still stand in the balance.
 		ad.setBalance(min(ad.intent.Metadata.Balance, ad.Balance+max(0, named)))
 	}

@@ -272,7 +272,7 @@ func (a *Account) invoiceNow(requestID string, now time.Time, lines ...pricing.L
 		return nil, nil
 	}
 	inv := a.draft(collect.Change, requestID, added[len(added)-1].Description, now)
-	a.issue(inv, nil, added, now)
+	a.issue(inv, added, now)
 	return []*Invoice{inv}, nil
 }
 

@@ -113,7 +113,7 @@ func (c Charge) apply(a *Account, requestID string, now time.Time) ([]*Invoice, 
 	l := a.newLine(line, now)
 	l.Request = a.pass.request
 	a.TaxIncluded = !c.TaxOnTop // a customer's account has no terms of its own
-	a.issue(inv, nil, []*Line{l}, now)
+	a.issue(inv, []*Line{l}, now)
 	a.TaxIncluded = true
 	inv.Mandate = c.Mandate
 	a.lift(heldFor(HoldRejected), "there is a new invoice to try", now)

@@ -16,6 +16,8 @@ type VoidUsage struct {
 	Events []string `json:"events"`
 }
 
+var _ Edit = VoidUsage{}
+
 // Command implements Edit.
 func (VoidUsage) Command() string { return "usage void" }
 

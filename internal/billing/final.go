@@ -46,7 +46,7 @@ func (a *Account) issueFinal(now time.Time) {
 
 func (a *Account) issueFinalWith(lines []*Line, now time.Time) {
 	a.LastFinalOn = a.nextFinalOn()
-	a.issue(a.draft(collect.Final, a.LastFinalOn.String(), a.finalTitle(), now), nil, lines, now)
+	a.issue(a.draft(collect.Final, a.LastFinalOn.String(), a.finalTitle(), now), lines, now)
 }
 
 func (a *Account) finalTitle() string { return a.Title() + ", final invoice" }

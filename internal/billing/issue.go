@@ -39,12 +39,12 @@ func (a *Account) newLines(lines []pricing.Line, now time.Time) []*Line {
 }
 
 // issue gives a draft its lines and the account's balance, and closes it if there is nothing to send.
-// previous is the invoice that it revises, if any.
-func (a *Account) issue(inv, previous *Invoice, lines []*Line, now time.Time) {
-	a.issueToCollect(inv, previous, lines, now)
+func (a *Account) issue(inv *Invoice, lines []*Line, now time.Time) {
+	a.issueToCollect(inv, nil, lines, now)
 	a.closeIfTrivial(inv, now)
 }
 
+// issueToCollect leaves the invoice open, whatever its amount. previous is the invoice that it revises, if any.
 func (a *Account) issueToCollect(inv, previous *Invoice, lines []*Line, now time.Time) {
 	inv.takeLines(previous, lines)
 	a.assess(inv, now)

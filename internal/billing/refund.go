@@ -73,7 +73,7 @@ func (a *Account) invoiceWaitingCredit(requestID string, now time.Time) {
 	if lines := a.nextWaiting(); sumOf(lines) < 0 {
 		// An invoice that collects nothing has no key, so its name only has to be its own.
 		namedBy := fmt.Sprintf("credit up to line %d, for %.200s", a.LastLine, requestID)
-		a.issue(a.draft(collect.Change, namedBy, "Credit", now), nil, lines, now)
+		a.issue(a.draft(collect.Change, namedBy, "Credit", now), lines, now)
 	}
 }
 

@@ -76,7 +76,7 @@ func (a *Account) issueUsageWith(charges []UsageCharge, on calendar.Date, now ti
 	a.closeUsage(charges, now)
 	a.LastUsageOn = on
 	inv := a.draft(collect.Usage, on.String(), a.Title()+", usage", now)
-	a.issue(inv, nil, asManyAsFit(a.waitingUsage()), now)
+	a.issue(inv, asManyAsFit(a.waitingUsage()), now)
 	return true
 }
 

@@ -113,7 +113,7 @@ func TestUsageComesToTheSameHoweverLateAndInHoweverManySteps(t *testing.T) {
 			}
 			arrivals = append(arrivals, e)
 		}
-		for today := terms.Start; today < terms.Start+200; today += calendar.Date(1 + today%6) {
+		for today := terms.Start; today < terms.Start+200; today += 1 + today%6 {
 			late.usage = nil
 			for _, e := range arrivals {
 				if e.voidedOn != 0 && e.voidedOn <= today {
