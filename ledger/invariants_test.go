@@ -49,6 +49,10 @@ func addRefund(request, amount, state string) string {
 		VALUES (` + amount + `, 0, now(), 1, 'paid', '` + request + `', '2027-03-01', 'pi_1', '` + state + `', 'usd');`
 }
 
+func addToken(hash, scopes string) string {
+	return `INSERT INTO tokens VALUES ('` + hash + `', 'shop', '` + scopes + `', now(), 'test');`
+}
+
 const addTaxRate = `INSERT INTO tax_rates (country, from_day, percent) VALUES ('DE', '2021-01-01', 19);`
 
 func setPeriod(id, assignments string) string {
@@ -140,6 +144,9 @@ var breaches = map[string]string{
 	"transfers_are_append_only":       `DELETE FROM transfers`,
 	"transfer_is_not_zero": `INSERT INTO transfers
 		VALUES (DEFAULT, 0, 0, 0, now(), '2027-03-01', '2027-03-01', 'paid', '2027-03-01', 'usd', '')`,
+
+	"token_scopes_are_known": addToken("a", "{root}"),
+	"one_live_token_a_name":  addToken("a", "{read}") + addToken("b", "{read}"),
 
 	"ledger_has_one_row":       `INSERT INTO ledger (only_row, namespace) VALUES (false, 'other')`,
 	"namespace_is_a_word":      `INSERT INTO ledger (namespace) VALUES ('Two Words')`,

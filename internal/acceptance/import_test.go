@@ -217,13 +217,15 @@ func TestImportDryRunForetellsTheRunAndKeepsNothing(t *testing.T) {
 	w.WantPayments("a 2027-03-01 120000 eur", "there 2027-03-01 2999 usd")
 }
 
-func TestSampleImportsWithNoFlag(t *testing.T) {
+func TestSampleImportsWithNoMapping(t *testing.T) {
 	t.Parallel()
 	var result struct {
 		Added   int
 		NextRun billing.Plan `json:"next_run"`
 	}
-	billertest.New(t).OK("import", "../demo/sample.csv", "--dry-run", "--json").JSON(&result)
+	w := billertest.New(t)
+	w.OK("apply", "../demo/prices.yaml")
+	w.OK("import", "../demo/sample.csv", "--bill-past", "--dry-run", "--json").JSON(&result)
 	if result.Added != 300 || result.NextRun.Send.Count < 200 || len(result.NextRun.Held) > 0 {
 		t.Errorf("added %d, of which %d are due and %v held", result.Added, result.NextRun.Send.Count, result.NextRun.Held)
 	}

@@ -210,7 +210,7 @@ func describeEvent(e *books.Entry) string {
 	if e.Author != "sql:"+e.Role {
 		who += labelled(" as ", e.Role)
 	}
-	return words(strings.ReplaceAll(name, ".", " ")) + labelled(": ", facts) + "  " + who
+	return words(name) + labelled(": ", facts) + "  " + who
 }
 
 // describeChanges writes "amount 29.99 → 49.00, plan none → Pro".
