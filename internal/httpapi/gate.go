@@ -77,17 +77,20 @@ func add[In, Out any](
 	})
 }
 
-// gate checks the token and the room in the lane, before any of the body is read.
+// gate checks the token, the query and the room in the lane, before any of the body is read.
 func (s *Server) gate(r *route) func(huma.Context, func(huma.Context)) {
 	return func(ctx huma.Context, next func(huma.Context)) {
 		request, w := humago.Unwrap(ctx)
 		w.Header().Set("Cache-Control", "no-store")
 		token, problem := s.authenticate(request)
+		badQuery := checkQuery(request.URL.RawQuery)
 		switch {
 		case problem != nil:
 			problem.write(w)
 		case !token.Allows(r.scope):
 			newProblem(http.StatusForbidden, "forbidden", "this needs a token with the scope "+string(r.scope)).write(w)
+		case badQuery != nil:
+			badQuery.write(w)
 		case !r.lane.admitted.tryTake():
 			overloaded().write(w)
 		default:

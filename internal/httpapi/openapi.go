@@ -13,10 +13,11 @@ import (
 
 const tokenScheme = "token"
 
-// huma takes these two only as variables of its package.
+// huma takes these only as variables of its package.
 func init() {
 	huma.NewError = malformed
 	huma.DefaultArrayNullable = false
+	huma.ValidateStrictCasing = true
 }
 
 // newAPI has none of huma's own routes, such as its page of docs, which loads from a CDN.
@@ -26,6 +27,8 @@ func newAPI(mux *http.ServeMux, version string) huma.API {
 	config.DocsPath = ""
 	config.SchemasPath = ""
 	config.CreateHooks = nil
+	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: unmarshalWithoutNulls}
+	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
 	config.RejectUnknownQueryParameters = true // a misspelled dry_run must not be carried out
 	config.Info.Description = "Amounts are in Stripe's minor units. Dates are YYYY-MM-DD. Percent-encode IDs in paths."
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
