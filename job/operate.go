@@ -40,7 +40,7 @@ type Result struct {
 
 	Transfers     []billing.Transfer // that the operation recorded
 	AlreadyBilled []billing.Event    // for each line of the edit that a payment adopted after a restore has billed
-	ToBeIssued    []*billing.Invoice // after a resume: what the next run bills
+	ToBeIssued    []*billing.Invoice // after a resume or a restart: what the next run bills
 	JumpAhead     money.Minor        // after a change: the price for which a run will hold it
 }
 
@@ -261,11 +261,14 @@ func (o *operation) apply(a *billing.Account) error {
 			result.AlreadyBilled = append(result.AlreadyBilled, e)
 		}
 	}
-	switch o.Edit.(type) {
+	switch edit := o.Edit.(type) {
 	case billing.Resume:
 		result.ToBeIssued = a.ToBeIssued()
 	case billing.Change:
 		result.JumpAhead = a.JumpAhead(o.work.Pass.AsOf)
+		if edit.Restart {
+			result.ToBeIssued = a.ToBeIssued()
+		}
 	}
 	o.results = append(o.results, result)
 	if a.HasIntentsToCancel() && (len(applied.Invoices) > 0 || applied.Repeated || a.Status == pricing.Canceled) {

@@ -236,3 +236,17 @@ func TestAPIKeepsACustomersDetailsOutOfItsLog(t *testing.T) {
 		t.Errorf("the log has a customer's details:\n%s", log)
 	}
 }
+
+func TestAPIPreviewOfARestartHasWhatIsThenCharged(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "amount=31")
+	w.OK("run")
+	w.At("2027-03-16")
+	s := serveAPI(w, "shop")
+	const yearly = `{"interval": "year", "amount_minor": 31000, "restart": true}`
+	s.post("/v1/subscriptions/a/preview", "", yearly).want(200, "to_be_billed.0.amount_minor=29400")
+	s.post("/v1/subscriptions/a/change", "c1", yearly).want(200, "to_be_billed.0.amount_minor=29400")
+	w.OK("run")
+	wantCharged(w, 3100, 29400)
+}

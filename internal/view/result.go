@@ -24,7 +24,7 @@ type Result struct {
 	Invoices  []Invoice         `json:"invoices"` // theirs, and any others
 
 	AlreadyBilled []AlreadyBilled `json:"already_billed,omitempty"`
-	ToBeBilled    []Period        `json:"to_be_billed,omitempty"`     // after a resume, by the next run
+	ToBeBilled    []Period        `json:"to_be_billed,omitempty"`     // after a resume or a restart, by the next run
 	JumpAhead     money.Minor     `json:"price_jump_minor,omitempty"` // a price for which a run will hold it
 }
 
