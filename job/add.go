@@ -46,6 +46,11 @@ func (j *Job) Add(ctx context.Context, addition Addition) ([]Result, error) {
 	if err := j.Ledger.CheckItems(ctx, addition.Terms); err != nil {
 		return nil, err
 	}
+	for i := 0; repeated && i < len(results); i++ {
+		if err := j.readAdded(ctx, &results[i]); err != nil {
+			return nil, err
+		}
+	}
 	if addition.DryRun {
 		return results, report(addition.Report, results)
 	}
@@ -87,6 +92,13 @@ func (j *Job) CollectFirst(ctx context.Context, added *Result) error {
 	}
 	_, err := j.Run(ctx, Scope{Subscriptions: []string{added.Terms.ID}})
 	return cmp.Or(err, j.readFirstInvoice(context.WithoutCancel(ctx), added))
+}
+
+// readAdded gives a repeat the subscription as it stands now, which may have been edited or canceled since.
+func (j *Job) readAdded(ctx context.Context, added *Result) error {
+	err := j.readFirstInvoice(ctx, added)
+	added.Invoices = nil // only a caller that collects is given it
+	return err
 }
 
 func (j *Job) readFirstInvoice(ctx context.Context, added *Result) error {

@@ -198,3 +198,13 @@ func TestAPIDrainsOnSIGTERM(t *testing.T) {
 	s.process.Wait().WantCode(0)
 	wantCharged(w, 1200)
 }
+
+func TestAPIRepeatedSignUpHasTheSubscriptionAsItStands(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	s := serveAPI(w, "shop")
+	body := signUpBody("a", `"payment_method": "pm_card"`)
+	s.post("/v1/subscriptions", "s1", body).want(200, "status=active")
+	s.post("/v1/subscriptions/a/cancel", "c1", "").want(200)
+	s.post("/v1/subscriptions", "s1", body).want(200, "repeated=true", "status=canceled")
+}
