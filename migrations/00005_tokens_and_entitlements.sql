@@ -56,7 +56,13 @@ BEGIN
     WHEN s.start > today THEN 'scheduled'
     WHEN s.trial_end > today THEN 'trialing'
     WHEN paid_through > today THEN CASE paid_as WHEN 'carried' THEN 'paid' ELSE paid_as END
-    WHEN s.status = 'paused' THEN 'paused'
+    -- A pause begins with the next period. One that is still being collected is served like any other.
+    WHEN s.status = 'paused' AND NOT EXISTS (
+      SELECT FROM invoices i
+      JOIN service_periods p ON (p.subscription_id, p.period_start) = (s.id, i.due_on)
+      WHERE i.account_id = s.id AND i.closed_at IS NULL AND i.kind = 'cycle'
+        AND least(p.period_end, p.unbilled_from) > today
+    ) THEN 'paused'
   END;
 
   -- Today is not paid for, so it depends on why. A new try changes nothing until it has succeeded.

@@ -86,3 +86,17 @@ func TestAPIEntitlementsFollowEachStoryToItsEnd(t *testing.T) {
 	w.OK("run")
 	wantEntitlements(w, "recovered", "dunning true paid 2027-05-01")
 }
+
+func TestAPauseLeavesAPeriodThatIsBeingCollectedEntitled(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("debit", "payment_method=pm_sepa")
+	w.Subscribe("transfer", "collection=transfer", "net_days=45")
+	w.Subscribe("failed", "payment_method=pm_insufficientFunds")
+	w.OK("run")
+	w.OK(sub("pause debit transfer failed")...)
+	wantEntitlements(w, "march",
+		"debit true pending", "transfer true awaiting_transfer", "failed false first_payment_failed")
+	w.At("2027-04-01")
+	wantEntitlements(w, "april", "debit false paused", "transfer false paused", "failed false paused")
+}
