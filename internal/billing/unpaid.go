@@ -15,10 +15,14 @@ const CanceledUnpaid EventType = "subscription.canceled_unpaid"
 // CancelsUnpaidAt is from when a run cancels the subscription for a period that stays unpaid, or zero if none does.
 func (a *Account) CancelsUnpaidAt() time.Time {
 	inv := a.oldestUnpaid()
-	if inv == nil || a.pass.CancelAfterUnpaid == 0 || a.Status == pricing.Canceled || a.endsBy(a.dayOf(a.pass.AsOf)) {
+	if inv == nil || a.pass.CancelAfterUnpaid == 0 || a.Status == pricing.Canceled {
 		return time.Time{}
 	}
-	return inv.UnpaidAt.Add(a.pass.CancelAfterUnpaid)
+	at := inv.UnpaidAt.Add(a.pass.CancelAfterUnpaid)
+	if a.endsBy(max(a.dayOf(at), a.dayOf(a.pass.AsOf))) {
+		return time.Time{}
+	}
+	return at
 }
 
 func (a *Account) oldestUnpaid() *Invoice {

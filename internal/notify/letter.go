@@ -6,6 +6,7 @@ import (
 
 	"biller/internal/billing"
 	"biller/internal/calendar"
+	"biller/internal/collect"
 	"biller/internal/link"
 )
 
@@ -26,6 +27,9 @@ type Letter struct {
 	Link         string // to the customer's page
 	Attached     bool   // the document goes with the mail
 	Refunded     bool   // a credit note's amount goes back to the customer
+	Forgone      bool   // a credit note closes an invoice that was not paid
+	NothingDue   bool   // a receipt's invoice took no payment, as when credit has covered it
+	Final        bool   // the invoice comes after the subscription's end
 
 	// A layout and a kind's own HTML also have what the kind's text came to.
 	Subject    string
@@ -72,10 +76,12 @@ func (l *Letter) describeInvoice(kind Kind, f *Facts, zone *time.Location) {
 	l.Title = inv.Title
 	l.Number = inv.Number
 	l.Amount = inv.Currency.Format(inv.Amount)
+	l.Final = inv.Kind == collect.Final
 	switch kind {
 	case Receipt:
 		l.Amount = inv.Currency.Format(f.Event.Amount)
 		l.Date = dayOf(f.Event.At)
+		l.NothingDue = f.Event.Amount == 0
 	case Invoice, Overdue:
 		if !inv.State.Closed() {
 			l.Date = writeDate(inv.PayBy)
@@ -88,7 +94,7 @@ func (l *Letter) describeInvoice(kind Kind, f *Facts, zone *time.Location) {
 			l.Date = dayOf(inv.RetryAt)
 		}
 	case LastNotice:
-		if f.Subscription != nil {
+		if f.Subscription != nil && f.Subscription.CancelsUnpaidAt().After(f.Now) {
 			l.Date = dayOf(f.Subscription.CancelsUnpaidAt())
 		}
 	case CreditNote:
@@ -96,6 +102,7 @@ func (l *Letter) describeInvoice(kind Kind, f *Facts, zone *time.Location) {
 		l.Number = f.CreditNote.Number
 		l.Amount = inv.Currency.Format(f.CreditNote.Total)
 		l.Refunded = f.CreditNote.Cause == billing.ForRefund
+		l.Forgone = f.CreditNote.Cause == billing.ForVoid || f.CreditNote.Cause == billing.ForWaiver
 	default:
 	}
 }
