@@ -95,7 +95,7 @@ func (l *Ledger) OpenChannel(ctx context.Context, c Channel, ago time.Duration) 
 }
 
 // QueueDeliveries gives a channel the events up to horizon, before which none may still appear. If types is not nil,
-// it takes only those, and of the changes to subscriptions only a new amount.
+// it takes only those, and of the changes to subscriptions only those of the price.
 func (l *Ledger) QueueDeliveries(ctx context.Context, c Channel, horizon int64, types []billing.EventType) error {
 	for after := int64(0); after < horizon; {
 		err := l.write(ctx, func(tx *sqlx.Tx) error {
@@ -110,12 +110,12 @@ func (l *Ledger) QueueDeliveries(ctx context.Context, c Channel, horizon int64, 
 					SELECT $1, id, (SELECT biller_now())
 					FROM events
 					WHERE id > $2 AND id <= $3
-						AND ($4::text[] IS NULL OR type = ANY ($4) AND (changes IS NULL OR changes ? 'amount'))
+						AND ($4::text[] IS NULL OR type = ANY ($4) AND (changes IS NULL OR changes ?| $6))
 					ON CONFLICT DO NOTHING
 				),
 				pruned AS (DELETE FROM deliveries WHERE channel = $1 AND state = 'dropped' AND queued_at < $5)
 				UPDATE delivery_channels SET after_event = $3 WHERE channel = $1`,
-				c, after, until, pq.Array(types), l.Now().Add(-keepDropped))
+				c, after, until, pq.Array(types), l.Now().Add(-keepDropped), pq.StringArray(billing.PriceTerms))
 			after = until
 			return err
 		})

@@ -41,3 +41,41 @@ func TestAReceiptTellsOfNoPaymentOrSubscriptionThatIsNot(t *testing.T) {
 	runOnEach(w, "2027-05-02")
 	box.want(w, "receipt")[0].omits(w, "To cancel")
 }
+
+func TestEachChangeOfPriceIsMailedOnceWithTheWholePrice(t *testing.T) {
+	t.Parallel()
+	w := pricedWorld(t)
+	w.At("2027-03-01")
+	w.Subscribe("a", "amount=10")
+	w.Exec(`INSERT INTO customers (id, email) VALUES ('cus_a', 'a@globex.example')`)
+	box := receiveMail(w)
+	w.Env["BILLER_MAIL_OFF"] = "receipt"
+	w.OK("run")
+	wantMail := func(command string, texts ...string) {
+		t.Helper()
+		w.OK(sub(command)...)
+		w.OK("deliver")
+		if len(texts) == 0 {
+			box.want(w)
+			return
+		}
+		box.want(w, "price_change")[0].says(w, texts...)
+	}
+	wantMail("change a --quantity 3", "$30.00 every month")
+	wantMail("item set a --price seats --quantity 2", "$46.00")
+	wantMail("change a --plan Pro")
+	w.OK(sub("change a --amount 40 --at period-end")...)
+	w.At("2027-03-02")
+	wantMail("change a --amount 20 --at period-end", "$76.00", "from 1 April 2027")
+	w.At("2027-03-03")
+	wantMail("item set a --price backups --at period-end", "$82.00")
+
+	w.At("2027-04-01")
+	wantMail("change a --plan Plus") // it carries out what was scheduled
+	w.OK("run")
+	wantCharged(w, 1000, 8200)
+	w.At("2027-04-02")
+	wantMail("item remove a --price backups", "$76.00")
+	wantMail("item remove a --price seats", "$60.00")
+	wantMail("change a --interval-count 3", "$60.00 every 3 months")
+}

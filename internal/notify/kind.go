@@ -6,10 +6,8 @@ import (
 	"time"
 
 	"biller/internal/billing"
-	"biller/internal/calendar"
 	"biller/internal/collect"
 	"biller/internal/document"
-	"biller/internal/money"
 	"biller/internal/pricing"
 )
 
@@ -71,14 +69,7 @@ type Facts struct {
 
 	// For an event about a subscription, and for the last notice of a period.
 	Subscription *billing.Account
-	PriceChange  *PriceChange
-}
-
-// PriceChange is a new amount for a subscription.
-type PriceChange struct {
-	Amount money.Minor   `db:"amount"`
-	On     calendar.Date `db:"effective_on"` // zero unless it was scheduled
-	Waits  bool          `db:"waits"`        // it is scheduled still
+	PriceChange  *billing.PriceChange
 }
 
 // kind is empty if the event calls for no mail.
@@ -117,7 +108,8 @@ func (f *Facts) isStillTrue(kind Kind) bool {
 	case Overdue:
 		return !inv.State.Closed()
 	case NewPrice:
-		return f.goesOn() && (f.PriceChange.Waits || f.PriceChange.Amount == f.Subscription.Amount)
+		_, stands := f.Subscription.PriceAfter(f.PriceChange)
+		return f.goesOn() && stands
 	case TrialEnding, Renewal:
 		return f.goesOn() && f.Subscription.NextPeriod().Start == f.Event.Start
 	default:

@@ -22,6 +22,7 @@ type Letter struct {
 	Corrects     string // the number of the invoice that a credit note corrects
 	Period       string
 	Amount       string
+	Interval     string // that a new price is for, such as "month" or "3 months"
 	Date         string // of the payment, the next try, the due date, the cancellation, the new price or the renewal
 	IBAN         string // for a transfer
 	Link         string // to the customer's page
@@ -56,7 +57,9 @@ func (l *Letter) describeSubscription(kind Kind, f *Facts) {
 	s := f.Subscription
 	l.Title = s.Title()
 	if kind == NewPrice {
-		l.Amount = s.Currency.Format(f.PriceChange.Amount)
+		price, _ := s.PriceAfter(f.PriceChange)
+		l.Amount = s.Currency.Format(price.Amount)
+		l.Interval = price.Per.String()
 		l.Date = writeDate(f.PriceChange.On)
 		return
 	}

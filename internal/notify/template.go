@@ -91,7 +91,7 @@ func parseTemplate(kind Kind, sources map[string]string) (*template, error) {
 	t := &template{body, layout, html}
 	// A field that does not exist is found only when it is reached, so both sides of each condition are tried.
 	const x = "x"
-	full := Letter{x, x, x, x, x, x, x, x, x, x, x, x, x, true, true, true, true, true, "", nil}
+	full := Letter{x, x, x, x, x, x, x, x, x, x, x, x, x, x, true, true, true, true, true, "", nil}
 	for _, sample := range []Letter{full, {Title: x, Amount: x, Contact: x}} {
 		if _, err := t.write(&sample); err != nil {
 			return nil, err

@@ -89,25 +89,3 @@ func (b Books) readSubscriptionFacts(tx *sqlx.Tx, f *notify.Facts) error {
 	f.Subscription.Begin(&billing.Pass{Rules: b.rules, AsOf: f.Now})
 	return ledger.ReadMeters(tx, accounts, false)
 }
-
-// readPriceChange finds the amount that an event has set or scheduled. A run only carries out what was scheduled, and
-// has been told of then.
-func readPriceChange(tx *sqlx.Tx, e *Entry, f *notify.Facts) error {
-	var changes []notify.PriceChange
-	err := tx.Select(&changes, `
-		SELECT ((e.changes #>> '{amount,to}')::numeric * minor_units($2))::bigint AS amount, NULL::date AS effective_on,
-			false AS waits
-		FROM events e
-		WHERE e.id = $1 AND e.changes ? 'amount'
-			AND NOT EXISTS (SELECT FROM runs WHERE id = e.run_id AND command = 'run')
-		UNION ALL
-		SELECT ((s.patch::jsonb ->> 'amount')::numeric * minor_units($2))::bigint, s.effective_on, s.ended_at IS NULL
-		FROM events e
-		JOIN scheduled_changes s ON s.account_id = e.subscription_id AND s.created_at = e.at
-		WHERE e.id = $1 AND e.type = $3 AND s.patch::jsonb ? 'amount'`,
-		e.Cursor.ID, f.Subscription.Currency, billing.ChangeScheduled)
-	if len(changes) > 0 {
-		f.PriceChange = &changes[0]
-	}
-	return err
-}
