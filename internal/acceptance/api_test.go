@@ -250,3 +250,16 @@ func TestAPIPreviewOfARestartHasWhatIsThenCharged(t *testing.T) {
 	w.OK("run")
 	wantCharged(w, 3100, 29400)
 }
+
+func TestAPIPagesThroughAllInvoicesByTheirKey(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("b", "payment_method=pm_insufficientFunds")
+	w.Subscribe("a", "start=2027-03-02")
+	runOn(w, "2027-03-01", "2027-03-02")
+	s := serveAPI(w, "shop")
+	w.OK(sub("reprice b --amount 20")...)
+	s.get("/v1/invoices").want(200, `invoices.#.id=["a:2027-03-02","b:2027-03-01","b:2027-03-01.2"]`)
+	page := s.get("/v1/invoices?limit=2")
+	s.get("/v1/invoices?after="+page.field("next_cursor")).want(200, `invoices.#.id=["b:2027-03-01.2"]`)
+}

@@ -48,6 +48,7 @@ func (c *call) listInvoices(ctx context.Context, in *invoiceQuery) (*reply[Invoi
 func (c *call) invoiceFilter(ctx context.Context, in *invoiceQuery) (books.InvoiceFilter, error) {
 	filter := books.InvoiceFilter{
 		Customers: only(in.Customer), Subscriptions: only(in.Subscription), Overdue: in.Overdue, Limit: in.toRead(),
+		ByID: in.Customer == "" && in.Subscription == "",
 	}
 	for _, state := range in.State {
 		if !slices.Contains(collect.States, collect.State(state)) {

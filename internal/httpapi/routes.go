@@ -59,7 +59,7 @@ func (s *Server) addInvoiceRoutes(api huma.API) {
 	add(s, api, route{"charge", "POST /v1/charges", write, s.payments,
 		"Issue a one-off invoice, and collect it at once"}, (*call).charge)
 	add(s, api, route{"listInvoices", "GET /v1/invoices", read, s.reads,
-		"List invoices, oldest first"}, (*call).listInvoices)
+		"List invoices by subscription and name, or one owner's oldest first"}, (*call).listInvoices)
 	add(s, api, route{"getInvoice", "GET /v1/invoices/{id}", read, s.reads,
 		"Get an invoice by its ID or number"}, (*call).getInvoice)
 	add(s, api, route{"getDocument", "GET /v1/invoices/{id}/document", read, s.reads,

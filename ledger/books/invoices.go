@@ -22,11 +22,32 @@ type InvoiceFilter struct {
 	Overdue                  bool             // only those that wait for a transfer past their due date
 	After                    *billing.Invoice // only those that are listed after it
 	Limit                    int
+
+	// ByID lists them by account and name. No index has the order of age, so that sorts all that the filter takes.
+	ByID bool
 }
 
-// Invoices visits invoices with their lines, oldest first, a page at a time.
+// order returns the columns that the invoices are listed by, and a condition on those that follow filter.After.
+// The condition's parameters begin at $7.
+func (f *InvoiceFilter) order() (columns, follows string, args []any) {
+	after := cmp.Or(f.After, &billing.Invoice{})
+	args = []any{after.AccountID, after.Name, after.Revision}
+	if f.ByID {
+		columns = `i.account_id, i.name, i.revision`
+		return columns, `(i.account_id, i.name) >= ($7, $8) AND (` + columns + `) > ($7, $8, $9)`, args
+	}
+	columns = `i.issued_at, i.due_on, i.account_id, i.name, i.revision`
+	follows = `$10::timestamptz IS NULL OR (` + columns + `) > ($10, nullif($11, '')::date, $7, $8, $9)`
+	return columns, follows, append(args, nullIfZero(after.IssuedAt), after.DueOn.String())
+}
+
+// Invoices visits invoices with their lines, oldest first or by ID, a page at a time.
 func (b Books) Invoices(ctx context.Context, filter InvoiceFilter, visit func([]*billing.Invoice) error) error {
-	after := cmp.Or(filter.After, &billing.Invoice{})
+	order, follows, afterArgs := filter.order()
+	args := append([]any{
+		pq.StringArray(filter.Subscriptions), pq.Array(filter.States), pq.StringArray(filter.Customers),
+		filter.Limit, filter.Overdue, b.today().String(),
+	}, afterArgs...)
 	return b.ledger.Read(ctx, func(tx *sqlx.Tx) error {
 		_, err := tx.Exec(`
 			DECLARE listed NO SCROLL CURSOR FOR
@@ -39,16 +60,9 @@ func (b Books) Invoices(ctx context.Context, filter InvoiceFilter, visit func([]
 					OR customer = ANY ($3) AND account_id = ANY (ARRAY(`+accountsOfCustomers+`))
 				)
 				AND (NOT $5 OR closed_at IS NULL AND pay_by < $6::date)
-				AND (
-					$7::timestamptz IS NULL
-					OR (i.issued_at, i.due_on, i.account_id, i.name, i.revision)
-						> ($7, nullif($8, '')::date, $9, $10, $11)
-				)
-			ORDER BY i.issued_at, i.due_on, i.account_id, i.name, i.revision
-			LIMIT $4`,
-			pq.StringArray(filter.Subscriptions), pq.Array(filter.States), pq.StringArray(filter.Customers),
-			filter.Limit, filter.Overdue, b.today().String(),
-			nullIfZero(after.IssuedAt), after.DueOn.String(), after.AccountID, after.Name, after.Revision)
+				AND (`+follows+`)
+			ORDER BY `+order+`
+			LIMIT $4`, args...)
 		if err != nil {
 			return err
 		}
