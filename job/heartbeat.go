@@ -76,7 +76,9 @@ func (s *session) startHeartbeat(ctx, beating context.Context) error {
 		return nil
 	})
 	if runs > 1 && s.stripe != nil {
-		return sleep(ctx, heartbeatEvery+100*time.Millisecond) // until the other runs have lowered their share
+		// The other runs lower their share meanwhile. The wait also paces charges: each has a client of its own,
+		// whose first request to an endpoint is never held back.
+		return sleep(ctx, heartbeatEvery+100*time.Millisecond)
 	}
 	return nil
 }
