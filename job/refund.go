@@ -93,7 +93,7 @@ func (f *refunding) work(pass billing.Pass, apply func(*billing.Account, *billin
 	return ledger.Work{
 		Accounts:  []string{f.Account},
 		Pass:      pass,
-		Reach:     billing.Reach{Invoices: []string{f.Terms.Invoice}},
+		Reach:     billing.ReachToPayBack(f.Terms.Invoice),
 		RequestID: f.RequestID,
 		Apply: func(a *billing.Account) error {
 			inv := a.Invoice(f.Terms.Invoice)

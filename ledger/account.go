@@ -75,6 +75,7 @@ func (a *Account) remember(row accountRow) {
 	for _, inv := range a.Invoices {
 		inv.KeepsNumber = false
 	}
+	a.StoredTransfers = append(a.StoredTransfers, a.Transfers...)
 	a.Transfers = nil
 	a.BilledPrices = nil
 	a.BilledCoupons = nil

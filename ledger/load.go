@@ -100,7 +100,7 @@ func loadAccounts(tx *sqlx.Tx, r reach, clause string, args ...any) ([]*Account,
 	for _, load := range []func() error{
 		l.loadUnlinked, l.loadHolds, l.loadLateUsage, l.loadNamedEvents, l.findDepth,
 		l.loadTerms, l.loadScheduled, l.loadPeriods, l.loadInvoices, l.loadLines, l.loadWindows, l.loadCatalog,
-		l.loadCreditNotes, l.loadRefunds,
+		l.loadCreditNotes, l.loadRefunds, l.loadTransfers,
 	} {
 		if err := load(); err != nil {
 			return nil, err

@@ -112,3 +112,13 @@ func (l *loader) loadRefunds() error {
 	}
 	return err
 }
+
+func (l *loader) loadTransfers() error {
+	transfers, err := table.SelectFor[billing.Transfer](l.tx, idsOf(l.accounts, l.hasCreditNotes), `
+		SELECT `+table.Transfers.SelectFrom("t", nil)+` FROM transfers t WHERE account_id = ANY ($1) ORDER BY id`)
+	for _, t := range transfers {
+		a := l.byID[t.AccountID]
+		a.StoredTransfers = append(a.StoredTransfers, *t)
+	}
+	return err
+}

@@ -32,8 +32,9 @@ type Account struct {
 	Unlinked  []*UnlinkedIntent
 	Windows   []*UsageWindow // those that are stored
 
-	CreditNotes []*CreditNote
-	Refunds     []*Refund
+	CreditNotes     []*CreditNote
+	Refunds         []*Refund
+	StoredTransfers []Transfer
 
 	Taxes       Taxes
 	Catalog     pricing.Catalog // shared with other accounts, and never changed
@@ -92,7 +93,7 @@ type Standing struct {
 	ForeignSeenAt time.Time `db:"foreign_seen_at"` // that system's payments up to then have been put before an operator
 
 	// These spare the ledger from looking in other tables for most accounts.
-	HasCreditNotes bool          `db:"has_credit_notes"` // or refunds
+	HasCreditNotes bool          `db:"has_credit_notes"` // or refunds, or transfers
 	TermsEdited    bool          `db:"terms_edited"`
 	TermsDatedOn   calendar.Date `db:"terms_dated_on"` // the latest day from which an edit holds
 	ScheduledOn    calendar.Date `db:"scheduled_on"`   // the day of the next scheduled change
@@ -159,6 +160,7 @@ func (a *Account) Clone() *Account {
 	c.Windows = cloneEach(a.Windows)
 	c.CreditNotes = cloneEach(a.CreditNotes)
 	c.Refunds = cloneEach(a.Refunds)
+	c.StoredTransfers = slices.Concat(a.StoredTransfers, a.Transfers)
 	c.Transfers = nil
 	c.Redemptions = slices.Clip(a.Redemptions)
 	c.BilledPrices = nil

@@ -67,11 +67,6 @@ func (inv *Invoice) creditedFor(cause CreditCause) (sum money.Minor) {
 // uncredited is the part of an invoice's total that no credit note has taken back.
 func (inv *Invoice) uncredited() money.Minor { return inv.Total - inv.credited() }
 
-// leftToCredit leaves out what has gone back through Stripe as well, with a credit note or without.
-func (inv *Invoice) leftToCredit() money.Minor {
-	return min(inv.uncredited()-inv.promisedByRefunds(), inv.Total-inv.refunded())
-}
-
 // givenBack is how much of an invoice's lines the customer has had back or been credited. A refund counts once,
 // whether the ledger knows of it by its credit note, from Stripe, or both, and from when it is committed. Credit
 // that it pays out does not count, since that was counted when it was given.

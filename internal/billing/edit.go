@@ -179,6 +179,10 @@ func ReachOf(edit Edit, requestID string) (reach Reach) {
 		reach.UsageEvents = e.Events
 	case Resume:
 		reach.Since = e.At
+	case Credit:
+		reach = ReachToPayBack(e.Invoice)
+	case RefundByTransfer:
+		reach = ReachToPayBack(e.Invoice)
 	case interface{ target() Target }:
 		reach.Since = e.target().Day
 		reach.Invoices = []string{e.target().Invoice}

@@ -53,7 +53,8 @@ func readAmount(typed *money.Major, all money.Minor, currency money.Currency) (m
 
 func (c Credit) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) {
 	inv := a.Invoice(c.Invoice)
-	left := inv.leftToCredit()
+	prorated := a.creditedByProrations(inv)
+	left := min(a.leftToCredit(inv), inv.uncredited()-inv.promisedByRefunds()-prorated)
 	amount, err := readAmount(c.Amount, left, inv.Currency)
 	switch {
 	case err != nil:
@@ -66,6 +67,9 @@ func (c Credit) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) {
 		return nil, errClosing(inv)
 	case inv.AwaitsRevision():
 		return nil, fmt.Errorf("%s is being repriced: credit it once the next run has finished that", inv.Label())
+	case c.Amount == nil && prorated > 0 && inv.isOwed():
+		const text = "a proration has credited %s of %s already: waive it to forgive all, or give an --amount"
+		return nil, fmt.Errorf(text, inv.Currency.Format(prorated), inv.Label())
 	case left <= 0:
 		return nil, fmt.Errorf("nothing is left to credit of %s", inv.Label())
 	case amount > left:
@@ -146,6 +150,7 @@ func (a *Account) recordTransfer(inv *Invoice, t Transfer, now time.Time) {
 	if t.PaidOn < calendar.MonthOf(today, a.booksZone()).From {
 		t.BookedOn = today
 	}
+	a.HasCreditNotes = true
 	a.Transfers = append(a.Transfers, t)
 	a.recordAbout(TransferRecorded, inv, t.Amount, now).Detail = "on " + t.PaidOn.String()
 }
@@ -175,9 +180,10 @@ func (r RefundByTransfer) apply(a *Account, requestID string, now time.Time) ([]
 	credit := r.creditToPayOut(a, requestID, now)
 	var paid money.Minor
 	if inv.State == collect.Paid || inv.State == collect.PaidElsewhere {
-		paid = max(0, inv.leftToCredit())
+		paid = max(0, a.leftToCredit(inv))
 	}
-	amount, err := r.amountOf(inv, credit+paid, max(credit, paid))
+	most := a.capAtReceived(credit + paid)
+	amount, err := r.amountOf(inv, most, min(most, max(credit, paid)))
 	if err != nil {
 		return nil, err
 	}

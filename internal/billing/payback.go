@@ -1,0 +1,89 @@
+package billing
+
+import (
+	"slices"
+
+	"biller/internal/calendar"
+	"biller/internal/collect"
+	"biller/internal/money"
+)
+
+// Money goes back in three ways: by a refund through Stripe, by a dispute, and from the seller's bank. Together they
+// may take no more than came in, for one invoice or for the whole account.
+
+// ReachToPayBack is what a refund or a credit note has to see: every payment of the account.
+func ReachToPayBack(invoice string) Reach {
+	return Reach{Since: calendar.NewDate(1970, 1, 1), Invoices: []string{invoice}}
+}
+
+// transferSums add up an invoice's transfers. All are positive.
+type transferSums struct {
+	paid     money.Minor // of what was owed
+	overpaid money.Minor
+	paidBack money.Minor
+}
+
+// sumTransfers adds up the transfers that meet a condition, stored or new.
+func (a *Account) sumTransfers(wanted func(*Transfer) bool) (sums transferSums) {
+	for _, t := range slices.Concat(a.StoredTransfers, a.Transfers) {
+		switch {
+		case !wanted(&t):
+		case t.Amount < 0:
+			sums.paidBack -= t.Amount
+		default:
+			sums.paid += t.Amount - t.Credit
+			sums.overpaid += t.Credit
+		}
+	}
+	return sums
+}
+
+// transfersOf adds up those for any revision of an invoice.
+func (a *Account) transfersOf(inv *Invoice) transferSums {
+	return a.sumTransfers(func(t *Transfer) bool { return t.InvoiceName == inv.Name })
+}
+
+// backThroughStripe is what refunds and disputes have taken of an invoice's payment, or are about to.
+func (inv *Invoice) backThroughStripe() money.Minor { return max(inv.refunded(), inv.PaidBack) }
+
+// leftToCredit is the part of an invoice's total that has been neither credited nor paid back. To pay back what was
+// overpaid takes nothing from it.
+func (a *Account) leftToCredit(inv *Invoice) money.Minor {
+	transfers := a.transfersOf(inv)
+	wentBack := max(0, inv.backThroughStripe()+transfers.paidBack-transfers.overpaid)
+	return min(inv.uncredited()-inv.promisedByRefunds(), inv.Total-wentBack)
+}
+
+// keptOf is what was paid for an invoice and has not gone back.
+func (a *Account) keptOf(inv *Invoice) money.Minor {
+	transfers := a.transfersOf(inv)
+	kept := transfers.paid + transfers.overpaid - transfers.paidBack
+	if inv.State == collect.Paid || inv.State == collect.PaidElsewhere {
+		kept += inv.Amount - inv.backThroughStripe()
+	}
+	return kept
+}
+
+// capAtReceived lowers an amount to what the account has paid and not had back. What another system took is not
+// known, so an account that came from one has no such cap.
+func (a *Account) capAtReceived(amount money.Minor) money.Minor {
+	if max(a.NextBillingDate, a.PaidElsewhereUntil) > max(a.Start, a.TrialEnd) {
+		return amount
+	}
+	var kept money.Minor
+	for _, inv := range a.Invoices {
+		if !inv.Superseded {
+			kept += a.keptOf(inv)
+		}
+	}
+	return min(amount, kept)
+}
+
+// creditedByProrations is what a period's prorations have given back of its invoice, with the tax.
+func (a *Account) creditedByProrations(inv *Invoice) money.Minor {
+	if !inv.isCycle() {
+		return 0
+	}
+	_, total := inv.Split(max(0, -sumOf(a.prorationsOf(inv.Start))), inv.Currency)
+	return total
+}
