@@ -143,7 +143,7 @@ var breaches = map[string]string{
 	"refunds_are_kept":                `DELETE FROM refunds`,
 	"transfers_are_append_only":       `DELETE FROM transfers`,
 	"transfer_is_not_zero": `INSERT INTO transfers
-		VALUES (DEFAULT, 0, 0, 0, now(), '2027-03-01', '2027-03-01', 'paid', '2027-03-01', 'usd', '')`,
+		VALUES (DEFAULT, 0, 0, 0, now(), '2027-03-01', '2027-03-01', 'paid', '2027-03-01', 'usd', '', 1)`,
 
 	"token_scopes_are_known": addToken("a", "{root}"),
 	"one_live_token_a_name":  addToken("a", "{read}") + addToken("b", "{read}"),

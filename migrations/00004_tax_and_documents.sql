@@ -295,6 +295,7 @@ CREATE TABLE transfers (
   invoice_name text COLLATE "C" NOT NULL,
   currency     text NOT NULL,
   reference    text NOT NULL,
+  revision     integer NOT NULL,
   PRIMARY KEY (account_id, id)
 );
 CREATE INDEX transfers_by_day ON transfers (booked_on);

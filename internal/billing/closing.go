@@ -62,7 +62,7 @@ func (a *Account) closed(inv *Invoice, now time.Time) {
 	e := a.recordInvoice(closingEvents[inv.State], inv, now)
 	e.Detail = inv.Note
 	if inv.State == collect.Paid {
-		e.Amount = inv.received()
+		e.Amount = a.received(inv)
 	}
 	if inv.State.Forgone() {
 		a.creditClosed(inv, now)

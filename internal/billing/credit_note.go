@@ -110,14 +110,14 @@ func (a *Account) creditClosed(inv *Invoice, now time.Time) {
 	if inv.State == collect.Waived {
 		cause = ForWaiver
 	}
-	kept := inv.received()
-	if a.handsOnCharges(inv) {
-		kept = 0
-	}
-	a.unwindSettlement(inv, kept, now)
 	rest := inv.uncredited()
-	if kept > 0 {
-		rest = max(0, rest-kept)
+	switch {
+	case inv.Note == tooSmallNote:
+		rest = max(0, min(rest, inv.Amount)) // the credit that it used stays spent
+	case a.handsOnCharges(inv):
+		a.unwindSettlement(inv, now)
+	default:
+		rest -= min(a.keepTransfers(inv, now), max(0, rest))
 	}
 	a.issueCreditNote(inv, rest, cause, cmp.Or(inv.Note, "The invoice was "+string(inv.State)), now)
 }

@@ -113,7 +113,7 @@ func (p Pay) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) {
 	paid := min(amount, owed)
 	a.recordTransfer(inv, Transfer{
 		Amount: amount, Credit: amount - paid, PaidOn: p.On, Reference: p.Reference,
-		Tax: pricing.TaxOfCredit(paid, inv.Settled+inv.ToSettle, inv.Tax, inv.Total, inv.Currency),
+		Tax: pricing.TaxOfCredit(paid, inv.Total-owed, inv.Tax, inv.Total, inv.Currency),
 	}, now)
 	if inv.isCycle() {
 		a.endCutOver(inv, now)
@@ -144,6 +144,7 @@ func (a *Account) recordTransfer(inv *Invoice, t Transfer, now time.Time) {
 	today := a.booksDay(now)
 	t.AccountID = a.ID
 	t.InvoiceName = inv.Name
+	t.Revision = inv.Revision
 	t.Currency = inv.Currency
 	t.RecordedAt = now
 	t.BookedOn = min(t.PaidOn, today)

@@ -194,7 +194,7 @@ func (inv *Invoice) AmountToCome() money.Minor {
 // amountAt is what a revision of a cycle invoice would collect at another price.
 func (inv *Invoice) amountAt(price pricing.Cost) money.Minor {
 	_, total := inv.Split(inv.linesTotal()-inv.price().Net()+price.Net(), inv.Currency)
-	return max(0, total+inv.Balance-inv.received())
+	return max(0, total+inv.Balance-inv.ToSettle-inv.settledBeyondCreditNotes())
 }
 
 // Invoice finds the latest revision of a loaded invoice by its name.

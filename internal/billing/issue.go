@@ -121,7 +121,7 @@ func (a *Account) closeIfTrivial(inv *Invoice, now time.Time) {
 		inv.SettleFree(now)
 		a.endArrears(inv, unpaidSince, now)
 		a.acceptPrice(inv)
-		if inv.received() > 0 {
+		if a.received(inv) > 0 {
 			a.notePaid(inv)
 		}
 		a.closed(inv, now)
@@ -209,7 +209,7 @@ func (a *Account) withdraw(inv *Invoice, now time.Time) (lines []*Line) {
 	}
 	a.giveBack(inv)
 	a.applyBalance(inv, -inv.Balance, now)
-	a.unwindSettlement(inv, 0, now)
+	a.unwindSettlement(inv, now)
 	if inv.State == collect.Carried {
 		a.applyBalance(inv, inv.Amount, now)
 	}

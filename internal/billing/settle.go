@@ -24,6 +24,7 @@ const (
 type Transfer struct {
 	AccountID   string         `db:"account_id"`
 	InvoiceName string         `db:"invoice_name"`
+	Revision    int            `db:"revision"` // of the invoice, when it was recorded
 	Amount      money.Minor    `db:"amount_minor"`
 	Tax         money.Minor    `db:"tax_minor"`    // in the part that is not credit
 	Credit      money.Minor    `db:"credit_minor"` // the part that was overpaid, or if negative was credit paid out
@@ -40,8 +41,20 @@ func (inv *Invoice) IsPaidByTransfer() bool { return inv.PayBy != 0 }
 // isCharged reports whether runs go on trying to charge it.
 func (inv *Invoice) isCharged() bool { return inv.Collectable() && !inv.IsPaidByTransfer() }
 
-// received is what has been paid of an invoice by transfer. Credit notes settle first.
-func (inv *Invoice) received() money.Minor { return max(0, inv.Settled-inv.creditedFor(ForCredit)) }
+// transferredFor is what transfers have paid of this revision of an invoice, whether or not they have settled it yet.
+func (a *Account) transferredFor(inv *Invoice) money.Minor {
+	return a.sumTransfers(func(t *Transfer) bool { return t.InvoiceName == inv.Name && t.Revision == inv.Revision }).paid
+}
+
+// received is what transfers have settled of an invoice. A restore may have lost them, and left only what they settled.
+func (a *Account) received(inv *Invoice) money.Minor {
+	return max(inv.settledBeyondCreditNotes(), min(inv.Settled, a.transferredFor(inv)))
+}
+
+// settledBeyondCreditNotes is negative where credit notes have given more than they settled.
+func (inv *Invoice) settledBeyondCreditNotes() money.Minor {
+	return inv.Settled - inv.creditedFor(ForCredit)
+}
 
 // settleWith gives the account credit, and settles as much of an invoice with it as is owed.
 func (a *Account) settleWith(inv *Invoice, amount money.Minor, cause BalanceCause, why string, now time.Time) {
@@ -72,12 +85,21 @@ func (a *Account) lower(inv *Invoice, by money.Minor, now time.Time) {
 	inv.Amount -= by
 }
 
-// unwindSettlement is for an invoice that is given up or revised. The transfers that it does not keep are credit
-// again. Its credit notes lapse with it, so what they have left in the balance is taken back.
-func (a *Account) unwindSettlement(inv *Invoice, kept money.Minor, now time.Time) {
-	a.carry(inv, kept-inv.received(), "Paid by transfer for", now)
-	unused := min(inv.creditedFor(ForCredit)-inv.Settled, -a.Balance)
-	a.carry(inv, max(0, unused), "Credit that lapsed with", now)
+// unwindSettlement is for an invoice whose charges go on to another. Its transfers are credit again. Its credit notes
+// lapse with it, so the credit that they gave beyond settling it is taken back.
+func (a *Account) unwindSettlement(inv *Invoice, now time.Time) {
+	a.carry(inv, -inv.settledBeyondCreditNotes(), "Credit notes and transfers for", now)
+}
+
+// keepTransfers is for an invoice that is given up, and returns how much of it stays paid. What its transfers and
+// credit notes have left in the balance is taken back, unless a later invoice has used it.
+func (a *Account) keepTransfers(inv *Invoice, now time.Time) money.Minor {
+	transferred := a.transferredFor(inv)
+	unsettled := max(0, min(transferred-inv.settledBeyondCreditNotes(), -a.Balance))
+	// Transfers for an earlier revision are in the credit that this one used, all of which it is about to hand on.
+	inherited := max(0, min(a.transfersOf(inv).paid-transferred, -inv.Balance))
+	a.carry(inv, unsettled+inherited, "Credit notes and transfers for", now)
+	return max(0, inv.settledBeyondCreditNotes()+unsettled) + inherited
 }
 
 // adoptSettlement has an invoice settled as far as its intent says. What the ledger lacks of that stays in the
