@@ -215,7 +215,8 @@ func (f *refunding) verdict(stripeSaid string) error {
 	case r.State == collect.RefundUnsent:
 		return fmt.Errorf("the refund has no outcome yet (%s): %s", stripeSaid, repeatIsSafe)
 	case r.State == collect.RefundStalled:
-		return NeedsPerson{errors.New("the refund met an error inside Stripe, which may still carry it out, " +
+		return NeedsPerson{errors.New("the refund met an error inside Stripe, or has had no answer for so long " +
+			"that its key may have expired. Stripe may still carry it out, " +
 			"even days from now. Repeating the command only looks for it, as `biller reconcile` does. " +
 			"--send-again sends it anew, and pays the customer twice if Stripe carries out both: " +
 			"ask Stripe's support first")}

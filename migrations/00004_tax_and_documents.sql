@@ -255,6 +255,7 @@ CREATE TABLE refunds (
   amount_minor bigint NOT NULL,
   payout_minor bigint NOT NULL,
   created_at   timestamptz NOT NULL,
+  keyed_at     timestamptz,
   sends        integer NOT NULL,
   account_id   text COLLATE "C" NOT NULL,
   request      text COLLATE "C" NOT NULL,

@@ -34,11 +34,34 @@ func TestRefundWithNoAnswerIsMadeOnceEvenAfterItsKeyHasExpired(t *testing.T) {
 				w.Exit(1, refundMarch("--amount=10", "--attempts=1")...).Says("no outcome yet")
 				w.Sim.SetFault(nil)
 				w.Sim.Advance(wait)
-				w.OK(refundTen...)
+				repeatRefundOfTen(w, wait)
 				wantTenRefundedOnce(w)
 			})
 		}
 	}
+}
+
+// repeatRefundOfTen has to ask for a new send where the first left nothing at Stripe, and its key has expired.
+func repeatRefundOfTen(w *billertest.World, waited time.Duration) {
+	w.T.Helper()
+	if waited > 0 && len(w.Sim.Refunds()) == 0 && w.Value(`SELECT count(*) FROM refunds`) == "1" {
+		w.Exit(3, refundTen...).Says("key may have expired")
+		w.OK(refundMarch("--amount=10", "--send-again")...)
+	}
+	w.OK(refundTen...)
+}
+
+func TestRefundWhoseStored500WasNeverSeenIsNotSentUnderAnExpiredKey(t *testing.T) {
+	t.Parallel()
+	w := paidForMarch(t)
+	w.Sim.SetFault(stripesim.FirstN(1, stripesim.CreateRefund, stripesim.Stored500Later(5*24*time.Hour)))
+	w.Exit(3, refundTen...)
+	w.Exec(`UPDATE refunds SET state = 'unknown'`) // as if the command had died before it recorded the reply
+	w.At("2027-03-03")
+	w.Start(refundTen...).Wait()
+	w.At("2027-03-07")
+	w.OK(refundTen...)
+	wantTenRefundedOnce(w)
 }
 
 func TestRefundAfterAStored500IsOnlyLookedForUntilStripeCarriesItOut(t *testing.T) {
@@ -125,7 +148,7 @@ func killRefund(t *testing.T, n int, wait time.Duration) (moment string) {
 	}
 	w.Sim.Advance(wait)
 	w.LapseLeases()
-	w.OK(refundTen...)
+	repeatRefundOfTen(w, wait)
 	w.WantRefunds("a 2027-03-01 1000 succeeded")
 	wantRefundBooks(w, marchInvoice, "succeeded 1000 (400 paid out); credited 400; refunded 600; balance 0")
 	return moment

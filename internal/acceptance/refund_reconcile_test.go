@@ -90,7 +90,7 @@ func TestRefundThatStaysUnknownIsAnExceptionThatNoRunOrReconciliationSends(t *te
 	play(w, "biller reconcile", "2027-03-03")
 	w.Exit(3, "reconcile").Says("is unknown", "Repeat `biller invoice refund`")
 	w.WantRefunds()
-	w.OK(refundTen...)
+	repeatRefundOfTen(w, 48*time.Hour)
 	w.OK("reconcile")
 	wantTenRefundedOnce(w)
 }

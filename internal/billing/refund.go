@@ -39,7 +39,8 @@ type Refund struct {
 type RefundProgress struct {
 	State    collect.RefundState `db:"state"`
 	Payout   money.Minor         `db:"payout_minor"`
-	Sends    int                 `db:"sends"` // the number in its key
+	Sends    int                 `db:"sends"`    // the number in its key
+	KeyedAt  time.Time           `db:"keyed_at"` // when that key was committed, which Stripe cannot have seen earlier
 	StripeID string              `db:"stripe_id"`
 	Failure  string              `db:"failure"`
 }
@@ -137,6 +138,9 @@ func (inv *Invoice) promisedByRefunds() (sum money.Minor) {
 	return sum
 }
 
+// keyLife is how long Stripe is sure to know a key: a day, less an hour for the tries of one command.
+const keyLife = 23 * time.Hour
+
 // RequestRefund records a refund, unless its request ID has one already. The caller has just told SawRefunds what
 // Stripe has, commits the account, and sends the refund if its state is RefundUnsent.
 func (a *Account) RequestRefund(t RefundTerms, requestID string, sendAgain bool, now time.Time) (*Refund, error) {
@@ -146,9 +150,13 @@ func (a *Account) RequestRefund(t RefundTerms, requestID string, sendAgain bool,
 		if err := t.repeats(r, inv); err != nil {
 			return nil, err
 		}
+		if r.State == collect.RefundUnsent && now.Sub(r.KeyedAt) > keyLife {
+			r.State = collect.RefundStalled // a reply that was lost may have been a stored 500
+		}
 		if r.State == collect.RefundStalled && sendAgain {
 			r.State = collect.RefundUnsent
 			r.Sends++
+			r.KeyedAt = now
 		}
 		if r.State != collect.RefundFailed || r.StripeID != "" {
 			return r, nil
@@ -180,7 +188,9 @@ func (a *Account) RequestRefund(t RefundTerms, requestID string, sendAgain bool,
 	} else if amount != r.Amount || r.IntentID != inv.IntentID {
 		return nil, errors.New("the payment has changed since Stripe refused this refund: give it its own --request-id")
 	}
-	r.RefundProgress = RefundProgress{State: collect.RefundUnsent, Payout: min(amount, credit), Sends: r.Sends + 1}
+	r.RefundProgress = RefundProgress{
+		State: collect.RefundUnsent, Payout: min(amount, credit), Sends: r.Sends + 1, KeyedAt: now,
+	}
 	a.payOut(inv, r.Payout, now)
 	a.recordRefund(RefundRequested, inv, r, now)
 	return r, nil

@@ -32,8 +32,8 @@ account has is paid out first, and the rest gets a credit note. The key needs th
 
 Without --request-id, the invoice and the amount are the ID, so a repeat refunds nothing more. It exits 0 once
 Stripe has the refund, 1 if the outcome is unknown (repeat it), and 2 if it is refused. It exits 3 if Stripe
-stored an error and may still carry the refund out: a repeat then only looks, unless it has --send-again.
-It also exits 3, and sends nothing, while billing is halted after a restore.
+may still carry the refund out, after an error or 23 hours without an outcome: a repeat then only looks,
+unless it has --send-again. It also exits 3, and sends nothing, while billing is halted after a restore.
 
 With --reference it asks nothing of Stripe, and records money that you have paid back from the bank.`,
 		Example: `  biller invoice refund 2027-000042 --reason "ticket 1187"

@@ -14,7 +14,7 @@ type RefundState string
 // The states.
 const (
 	RefundUnsent    RefundState = "unknown" // it is committed, and has no answer; it may or may not have been sent
-	RefundStalled   RefundState = "stalled" // Stripe stored a 500, and may yet carry it out; it is not sent again unasked
+	RefundStalled   RefundState = "stalled" // Stripe may yet carry it out, and no key guards against a second
 	RefundPending   RefundState = "pending"
 	RefundSucceeded RefundState = "succeeded" // it can still fail, up to 30 days later
 	RefundFailed    RefundState = "failed"

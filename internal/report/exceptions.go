@@ -35,8 +35,8 @@ var nextSteps = map[ledger.ExceptionKind]string{
 		"owed, collect it with `biller subscription adjust`. Then, or if it is not, `biller reconcile close ID`.",
 	ledger.OutcomeUnknown: "Let `biller run` go on: it repeats the same request on the same intent, " +
 		"which cannot charge twice. Do not charge the customer by hand.",
-	ledger.RefundUnresolved: "Repeat `biller invoice refund` with that --request-id, which sends an unknown refund " +
-		"and only looks for a stalled one. If Stripe's support says that a stalled one will not be made, " +
+	ledger.RefundUnresolved: "Repeat `biller invoice refund` with that --request-id, which by now only looks " +
+		"for the refund. If Stripe's support says that it will not be made, " +
 		"add --send-again. Do not refund it in the dashboard.",
 	ledger.RefundFailed: "Pay the credit out with `biller invoice refund`, under a new --request-id or from the bank " +
 		"with --reference, which closes this. To leave it for later invoices, `biller reconcile close ID`.",
