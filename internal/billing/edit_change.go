@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -155,7 +156,7 @@ func (c Change) scheduleFor(a *Account, on calendar.Date, now time.Time) error {
 	}
 	if c.Prorate {
 		c.confirmPrice(a, terms, now)
-		if err := a.refuseJump(&terms, on); err != nil {
+		if err := cmp.Or(a.refuseJump(&terms, on), a.checkSameTaxBasis(&terms, on)); err != nil {
 			return err
 		}
 	}
@@ -243,6 +244,9 @@ func (a *Account) claimAdopted(name string) *Invoice {
 func (c Change) prorate(
 	a *Account, terms pricing.Terms, requestID string, on calendar.Date, now time.Time,
 ) ([]*Invoice, error) {
+	if err := a.checkSameTaxBasis(&terms, on); err != nil {
+		return nil, err
+	}
 	line := a.proration(&terms, on)
 	if line.Amount > 0 {
 		if err := a.refuseJump(&terms, on); err != nil {
@@ -327,6 +331,9 @@ func restartOnFirstDay(
 		return []*Invoice{a.cycleInvoice(p.Start)}, nil
 	case requestID == "":
 		return nil, fmt.Errorf("%s is %s already, and %w", inv.Label(), inv.State, errNeedsRequestID)
+	}
+	if err := a.checkSameTaxBasis(&terms, p.Start); err != nil {
+		return nil, err
 	}
 	lines := []pricing.Line{{
 		Kind: pricing.NewCycle, Description: terms.Title() + ", " + describeDays(p.Start, cycle.End),

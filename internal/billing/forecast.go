@@ -61,8 +61,9 @@ func (f Forecast) NextInvoice() *Invoice {
 			return nil
 		}
 		a.openPastGuards(future.AsOf)
-		if len(a.Invoices) > issued {
-			next := a.Invoices[issued]
+		isDue := func(inv *Invoice) bool { return inv.Kind != collect.Change } // and not a credit that goes before
+		if i := slices.IndexFunc(a.Invoices[issued:], isDue); i >= 0 {
+			next := a.Invoices[issued+i]
 			next.State = collect.Open
 			return next
 		}

@@ -46,7 +46,7 @@ func (a *Account) issue(inv *Invoice, lines []*Line, now time.Time) {
 
 // issueToCollect leaves the invoice open, whatever its amount. previous is the invoice that it revises, if any.
 func (a *Account) issueToCollect(inv, previous *Invoice, lines []*Line, now time.Time) {
-	inv.takeLines(previous, lines)
+	inv.takeLines(previous, a.issueCreditsApart(inv, lines, now))
 	a.assess(inv, now)
 	inv.Balance = max(a.Balance, -inv.Total)
 	inv.Marks = a.marksFor(inv)

@@ -143,6 +143,9 @@ func (a *Account) applyChange(s *ScheduledChange, now time.Time) error {
 	case s.Restart:
 		return a.restartCycle(terms, s.On, now)
 	case s.Prorate:
+		if err := a.checkSameTaxBasis(&terms, s.On); err != nil {
+			return err
+		}
 		a.addWaiting(a.proration(&terms, s.On), now)
 		a.cutWindows(&terms, s.On)
 		fallthrough

@@ -56,11 +56,12 @@ func (a *Account) withTax(lines money.Minor, d calendar.Date) money.Minor {
 // assess gives a draft that has its lines its tax and total, and what its document keeps.
 func (a *Account) assess(inv *Invoice, now time.Time) {
 	inv.Taxation = a.taxationOn(inv.DueOn, now)
-	inv.Tax, inv.Total = inv.Split(sumOf(inv.Lines), a.Currency)
 	inv.Issuance = a.issuance(now)
 	if inv.IsDocument() {
 		inv.Buyer = a.buyerAtIssue(a.Customer)
+		a.taxAsCredited(inv)
 	}
+	inv.Tax, inv.Total = inv.Split(sumOf(inv.Lines), a.Currency)
 	if a.CollectBy == pricing.ByTransfer {
 		inv.PayBy = a.booksDay(now) + calendar.Date(a.NetDays)
 	}
