@@ -73,3 +73,14 @@ func TestCreditAndTransfersTogetherBookTheTaxOfTheirInvoice(t *testing.T) {
 	recordTransfer(w, "a:2027-04-01", "2.55")
 	wantJournal(w, "2027-04", map[string]int64{"bank": 255, "customer_credit": 255, "revenue": -429, "tax": -81})
 }
+
+func TestThePaidPartOfAVoidedInvoiceCanBePaidBack(t *testing.T) {
+	t.Parallel()
+	w := sellerWorld(t)
+	w.Subscribe("a", "amount=119", byTransfer)
+	play(w, "2027-03-01", payMarch("100"), "cancel a")
+	w.OK(refundMarch("--reference=one")...)
+	w.Exit(2, refundMarch("--reference=two")...).Says("nothing is left")
+	wantPaidBack(w, 10000)
+	wantInvoice(w, marchInvoice, "2027-000001 voided 10000+1900 0", "2027-000002 1597+303", "2027-000003 8403+1597")
+}

@@ -180,8 +180,11 @@ func (r RefundByTransfer) apply(a *Account, requestID string, now time.Time) ([]
 	}
 	credit := r.creditToPayOut(a, requestID, now)
 	var paid money.Minor
-	if inv.State == collect.Paid || inv.State == collect.PaidElsewhere {
+	switch {
+	case inv.State == collect.Paid || inv.State == collect.PaidElsewhere:
 		paid = max(0, a.leftToCredit(inv))
+	case inv.State.Closed(): // transfers may have paid a part before the rest was given up
+		paid = max(0, min(a.leftToCredit(inv), a.keptOf(inv)))
 	}
 	most := a.capAtReceived(credit + paid)
 	amount, err := r.amountOf(inv, most, min(most, max(credit, paid)))
