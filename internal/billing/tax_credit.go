@@ -40,7 +40,7 @@ func (a *Account) issueCreditsApart(draft *Invoice, lines []*Line, now time.Time
 			continue
 		}
 		namedBy := fmt.Sprintf("credit from line %d", group[0].Number)
-		a.issue(a.draft(collect.Change, namedBy, "Credit", now), nil, group, now)
+		a.issue(a.draft(collect.Change, namedBy, "Credit", now), group, now)
 		lines = filter(lines, func(l *Line) bool { return !slices.Contains(group, l) })
 	}
 	return lines
