@@ -74,3 +74,12 @@ func TestAPriceWithoutTaxIsNotProratedAgainstOneWithIt(t *testing.T) {
 		w.Exit(2, sub("change a --amount 100 --tax-included=false "+how)...).Says("billed with tax_included true")
 	}
 }
+
+func TestAReversalTakesBackTheTaxThatWasCredited(t *testing.T) {
+	t.Parallel()
+	w := sellerWorld(t)
+	w.Subscribe("a", "amount=310", "tax_included=false", "start=2027-05-01", "payment_method=pm_chargeDeclined")
+	play(w, "2027-05-01", "at 2027-05-02", "change a --amount 200 --prorate --now --request-id r --at 2027-05-02")
+	play(w, "at 2027-06-01", "waive a", "change a --payment-method pm_a", "2027-06-01", "2027-06-02")
+	wantPaid(w, "2027-06-01 25000")
+}
