@@ -193,6 +193,9 @@ func describeEvent(e *books.Entry) string {
 	for _, subject := range []string{"period.", "invoice.", "subscription."} {
 		name = strings.TrimPrefix(name, subject)
 	}
+	if !strings.Contains(name, ".") {
+		name = words(name)
+	}
 	var amount, retry string
 	if e.Amount != 0 {
 		amount = e.Currency.Format(e.Amount)
@@ -210,7 +213,7 @@ func describeEvent(e *books.Entry) string {
 	if e.Author != "sql:"+e.Role {
 		who += labelled(" as ", e.Role)
 	}
-	return words(name) + labelled(": ", facts) + "  " + who
+	return name + labelled(": ", facts) + "  " + who
 }
 
 // describeChanges writes "amount 29.99 → 49.00, plan none → Pro".
