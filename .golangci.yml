@@ -68,11 +68,14 @@ linters:
           deny:
             - { pkg: github.com/wneessen/go-mail, desc: only notify sends mail }
             - { pkg: github.com/standard-webhooks, desc: only notify signs webhooks }
+        mail-server:
+          files: ["!${config-path}/internal/demo/**"]
+          deny:
+            - { pkg: github.com/emersion/go-smtp, desc: it is for tests and the demo only }
         test-support:
           files: ["!${config-path}/bench/**"]
           deny:
             - { pkg: biller/internal/billertest, desc: it is for tests only }
-            - { pkg: github.com/emersion/go-smtp, desc: it is for tests only }
             - { pkg: biller/internal/property, desc: it is for tests only }
         job:
           files: ["${config-path}/job/**"]
@@ -187,6 +190,21 @@ linters:
             - biller/internal/link$
             - biller/internal/money$
             - biller/internal/pricing$
+            - biller/internal/view$
+          deny: *the-rest
+        customerpage:
+          files: ["${config-path}/internal/customerpage/**"]
+          list-mode: lax
+          allow:
+            - biller/job$
+            - biller/ledger$
+            - biller/ledger/books$
+            - biller/internal/billing$
+            - biller/internal/calendar$
+            - biller/internal/collect$
+            - biller/internal/document$
+            - biller/internal/link$
+            - biller/internal/money$
             - biller/internal/view$
           deny: *the-rest
         http-libraries:

@@ -32,6 +32,7 @@ func (d *doctor) checkStripe(ctx context.Context, payers bool) {
 		return
 	}
 	d.checkRefunds(ctx)
+	d.checkPortal(ctx)
 	if d.checkKey(ctx, client) && payers && d.state != nil {
 		d.checkPayers(ctx, client)
 	}

@@ -1,7 +1,7 @@
 // Package stripeclient sends finished requests to Stripe, and reduces the replies to outcomes.
 //
 // It has the only retry loop, paces itself to Stripe's limits, and cannot make an idempotency key.
-// Nothing that it returns holds a secret.
+// Nothing that it returns holds a secret, unless its type is Secret.
 package stripeclient
 
 import (

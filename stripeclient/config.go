@@ -11,7 +11,7 @@ import (
 	"biller/internal/billing"
 )
 
-// Secret is an API key. It prints as a placeholder, so that no log or error can hold it by accident.
+// Secret is an API key or the like. It prints as a placeholder, so that no log or error can hold it by accident.
 type Secret string
 
 func (Secret) String() string { return "[secret]" }

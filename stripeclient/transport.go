@@ -19,11 +19,12 @@ const (
 	CancelIntents
 	Charge
 	Refund // it reads and refunds, and can do nothing to an intent
+	Portal // it reads, and opens Stripe's portal for a customer
 )
 
 func (a Access) includes(needed Access) bool {
-	if a == Refund {
-		return needed == Read || needed == Refund
+	if a > Charge {
+		return needed == Read || needed == a
 	}
 	return a >= needed
 }
@@ -114,7 +115,7 @@ func (a allowlist) allows(request *http.Request) bool {
 	if request.Method == http.MethodGet {
 		return true
 	}
-	for _, e := range [...]endpoint{createIntent, confirmIntent, cancelIntent, createRefund} {
+	for _, e := range [...]endpoint{createIntent, confirmIntent, cancelIntent, createRefund, createPortalSession} {
 		before, after, hasID := strings.Cut(e.path, "{id}")
 		path, found := strings.CutSuffix(request.URL.EscapedPath(), after)
 		if hasID {

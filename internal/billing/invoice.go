@@ -32,7 +32,6 @@ type Invoice struct {
 	Tax           money.Minor   `db:"tax_minor"`
 	Balance       money.Minor   `db:"balance_minor"` // taken from the account's, or if Total is negative added to it
 	Marks         collect.Marks `db:"marks"`         // frozen for the metadata of its intents
-	ChosenMethod  string        `db:"chosen_method"` // for this invoice alone
 	Reconstructed bool          `db:"reconstructed"` // from a payment at Stripe, after a restore lost it
 	IssuedAt      time.Time     `db:"issued_at"`
 
@@ -61,6 +60,8 @@ type Progress struct {
 	Note       string    `db:"note"`       // why it was closed
 	Superseded bool      `db:"superseded"` // by a revision
 	OpenedAt   time.Time `db:"opened_at"`  // when its first revision was issued
+
+	ChosenMethod string `db:"chosen_method"` // for this invoice alone
 
 	// The ledger numbers a document in the commit that issues it or, during a halt, in the one that ends that.
 	Number string `db:"number"`

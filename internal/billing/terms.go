@@ -80,6 +80,12 @@ func (a *Account) setTermsFrom(terms pricing.Terms, from calendar.Date, now time
 // recordTerms adds entries to the history, and does what follows from the last. A change of status or of
 // cancel_at counts from at. The schema's trigger does the same for an edit in plain SQL.
 func (a *Account) recordTerms(entries pricing.History, at, now time.Time) {
+	a.appendTerms(entries, at)
+	a.lift(func(h Hold) bool { return !h.Reason.needsPerson() }, "its terms were edited", now)
+}
+
+// appendTerms is recordTerms with every hold left standing.
+func (a *Account) appendTerms(entries pricing.History, at time.Time) {
 	was := a.Terms
 	if !a.TermsEdited {
 		a.History = pricing.History{{Terms: was}}
@@ -104,7 +110,6 @@ func (a *Account) recordTerms(entries pricing.History, at, now time.Time) {
 	if a.Customer != was.Customer || a.PaymentMethod != was.PaymentMethod || a.Mandate != was.Mandate {
 		a.pass.dueAtOnce = true
 	}
-	a.lift(func(h Hold) bool { return !h.Reason.needsPerson() }, "its terms were edited", now)
 }
 
 // followStatus notes when service stops and begins again.

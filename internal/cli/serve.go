@@ -19,7 +19,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Serve the API",
 		Long: `Serve the API under /v1, to callers that have a token. /openapi.json describes it.
 It speaks plain HTTP, so put it behind a proxy that has TLS.
-It also sends webhooks and mail, where they are set up.
+It also serves the customer's page, and sends webhooks and mail, where they are set up.
 Any number of servers may run, and renewals still need "biller run".
 
 SIGTERM lets the requests under way finish. Without the Stripe key it serves all that does not need Stripe.`,
@@ -60,6 +60,10 @@ func (a *app) serverConfig(ctx context.Context) (config httpapi.Config, err erro
 		return config, err
 	}
 	config.Documents, err = a.documentWriter()
+	if err != nil {
+		return config, err
+	}
+	config.Page, err = customerPage(&config)
 	if err != nil {
 		return config, err
 	}

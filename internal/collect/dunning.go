@@ -18,8 +18,11 @@ type Policy struct {
 
 // Bars reports whether a payment method must not be tried.
 func (p *Policy) Bars(method string) bool {
-	return p.Barred.On(method) != Bar{} || slices.Contains(p.Disputed, method)
+	return p.Barred.On(method) != Bar{} || p.IsDisputed(method)
 }
+
+// IsDisputed reports whether the holder of a payment method denies having agreed to a payment.
+func (p *Policy) IsDisputed(method string) bool { return slices.Contains(p.Disputed, method) }
 
 // BarredMethods lists each method that must not be tried.
 func (p *Policy) BarredMethods() []string {

@@ -35,6 +35,7 @@ type call struct {
 	Request
 	route     *route // nil for an unknown URL
 	id        string // the one in the path
+	host      string
 	number    int
 	malformed error
 }

@@ -27,6 +27,7 @@ const (
 	Disputes            Endpoint = "disputes"
 	BalanceTransactions Endpoint = "balance_transactions"
 	Payouts             Endpoint = "payouts"
+	PortalSessions      Endpoint = "portal_sessions" // makes one
 )
 
 type route struct {
@@ -63,6 +64,8 @@ var routes = map[string]*route{
 		[]string{"charge", "payment_intent", "amount", "metadata[]"},
 	},
 
+	"POST billing_portal/sessions": {PortalSessions, "", (*Sim).createPortalSession, portalParams},
+
 	"GET customers/*":       {Customers, "customer", (*Sim).readCustomer, nil},
 	"GET payment_methods/*": {PaymentMethods, "", (*Sim).readMethod, nil},
 	"GET account":           {Account, "", (*Sim).readAccount, nil},
@@ -88,6 +91,9 @@ func findRoute(method, path string) (r *route, id string) {
 	rest, found := strings.CutPrefix(path, "/v1/")
 	if !found {
 		return nil, ""
+	}
+	if rest == "billing_portal/sessions" { // its second part is no ID
+		return routes[method+" "+rest], ""
 	}
 	parts := strings.Split(rest, "/")
 	if len(parts) > 1 {

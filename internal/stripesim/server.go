@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -17,13 +18,18 @@ type result struct {
 
 func ok(body renderer) result { return result{http.StatusOK, body} }
 
-// ServeHTTP answers one request to Stripe's API.
+// ServeHTTP answers one request to Stripe's API, or for a stand-in for one of its pages.
 func (s *Sim) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, pagesPrefix) {
+		s.pages().ServeHTTP(w, r)
+		return
+	}
 	c, err := readCall(w, r)
 	if err != nil {
 		s.write(w, &call{}, invalid("", "", "Invalid request: %v.", err).result())
 		return
 	}
+	c.host = r.Host
 	var fault Fault
 	if hook := s.arrive(c); hook != nil {
 		fault = hook(c.Request)

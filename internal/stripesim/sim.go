@@ -57,6 +57,8 @@ type Sim struct {
 	now    time.Time // the clock's time when mu was taken, by which its holder dates what it does
 	agenda agenda
 
+	portals []portalSession
+
 	gate        gate
 	idempotency keyStore
 	fault       func(Request) Fault
