@@ -54,7 +54,7 @@ func TestStripeMockAcceptsEveryKindOfRequest(t *testing.T) {
 	w := billertest.New(t)
 	mock := stripeMock(w)
 	var accepted sync.Map
-	objectID := regexp.MustCompile(`(/v1/\w+/)[^/]+`)
+	objectID := regexp.MustCompile(`(/v1/\w+/)[^/]+_[^/]+`)
 	// The simulator answers each request, and stripe-mock judges a copy.
 	both := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -95,6 +95,8 @@ func sendEveryKindOfRequest(w *billertest.World) {
 	w.OK("subscription", "waive", "declined", "--reason", "goodwill")
 	w.OK("run")
 	w.OK("invoice", "refund", "default:2027-03-01", "--amount", "5")
+	setUpPage(w)
+	visit(w).openPortal()
 	w.OK("reconcile", "--month", "2027-03")
 	w.OK("reconcile", "--from", "2027-03-02", "--to", "2027-03-03") // the pending debit is older, and is read by its ID
 	w.Start("doctor", "--customers").Wait()                         // its verdict on this book is beside the point
