@@ -54,6 +54,7 @@ The demo never uses DATABASE_URL or a Stripe key, and leaves behind only its rep
 		o.ImportFlags = flagsAsArgs(importFlags)
 		return a.demo(cmd.Context(), &o)
 	}
+	a.addDemoServe(cmd, &o.format)
 	return cmd
 }
 
