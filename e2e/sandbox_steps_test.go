@@ -9,11 +9,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"biller/internal/billertest"
+	"biller/internal/link"
 	"biller/internal/stripesim"
 )
 
@@ -59,6 +62,7 @@ func (s sandbox) bill(t *testing.T) {
 	w.OK("run")
 	w.OK("run")
 	wantOneIntentEach()
+	openPortal(w, customers["declined"])
 	invoice := "pays:" + w.Value(`SELECT name FROM invoices WHERE account_id = 'pays'`)
 	intent := w.Value(`SELECT intent_id FROM invoices WHERE account_id = 'pays'`)
 	refundOnce := func() {
@@ -82,6 +86,26 @@ func (s sandbox) bill(t *testing.T) {
 	wantOneIntentEach()
 	refundOnce()
 	t.Log("\n" + w.OK("reconcile").Stdout)
+}
+
+// openPortal presses the button on a customer's page, and wants Stripe to answer with a session in its portal.
+func openPortal(w *billertest.World, customer string) {
+	links := link.Signer{PublicURL: "https://billing.acme.example", Secret: rand.Text() + rand.Text()}
+	server := w.Command("serve", "--listen", "127.0.0.1:0", "--public-url", links.PublicURL)
+	server.Env = append(server.Env, "BILLER_LINK_SECRET="+links.Secret)
+	w.Must(server.Start())
+	server.AwaitLog(`"listening"`)
+	_, log := server.Output()
+	links.PublicURL = "http://" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(log)
+
+	response, err := http.PostForm(links.URL(customer, time.Now().Add(time.Hour))+"/card", nil)
+	w.Must(err)
+	w.Must(response.Body.Close())
+	w.Must(server.Process.Signal(os.Interrupt))
+	log = server.Wait().WantCode(0).Stderr
+	if !strings.HasPrefix(response.Header.Get("Refresh"), "0; url=http") {
+		w.T.Fatalf("the page answered %s, and opened no portal:\n%s", response.Status, log)
+	}
 }
 
 // customer makes one whose default is a test card, and deletes it afterwards.
