@@ -33,7 +33,9 @@ func TestKubernetes(t *testing.T) {
 }
 
 func acceptsEveryManifest(c cluster) {
-	for _, folder := range []string{"deploy", "deploy/base", "deploy/overlays/example", "deploy/overlays/parallel"} {
+	for _, folder := range []string{
+		"deploy", "deploy/base", "deploy/overlays/example", "deploy/overlays/server", "deploy/overlays/parallel",
+	} {
 		c.kubectl("apply", "-k", folder, "--validate=strict", "--warnings-as-errors")
 		if c.field("cronjob/biller-run", ".spec.suspend") != "true" {
 			c.t.Errorf("%s starts billing at once", folder)
