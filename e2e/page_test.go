@@ -53,7 +53,8 @@ func TestChromiumCompletesBothKindsOfFix(t *testing.T) {
 
 	b.wantNoViolations()
 	w.OK("run")
-	w.WantPayments("a 2027-03-01 2999 eur", "a 2027-04-01 2999 eur", "b 2027-03-01 125000 eur", "b 2027-04-01 125000 eur")
+	w.WantPayments("a 2027-03-01 2999 eur", "a 2027-04-01 2999 eur",
+		"b 2027-03-01 125000 eur", "b 2027-04-01 125000 eur")
 	if intents := len(w.Sim.Intents()); intents != 4 {
 		t.Errorf("four invoices have %d intents", intents)
 	}

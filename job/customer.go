@@ -65,9 +65,12 @@ func (j *Job) UseNewDefault(ctx context.Context, customer, visitID, before strin
 	}
 	// Each account has a request ID of its own, since a customer's accounts in several currencies share theirs.
 	for _, account := range accounts {
-		requestID := "page-" + string(keys.ForPeriod(visitID, account, method))
-		edit := billing.ChooseMethod{Customer: customer, Method: method}
-		if _, err := j.Operate(ctx, Operation{Accounts: []string{account}, Edit: edit, RequestID: requestID}); err != nil {
+		_, err := j.Operate(ctx, Operation{
+			Accounts:  []string{account},
+			Edit:      billing.ChooseMethod{Customer: customer, Method: method},
+			RequestID: "page-" + string(keys.ForPeriod(visitID, account, method)),
+		})
+		if err != nil {
 			return false, err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"testing"
 
+	"biller/internal/link"
 	"biller/internal/stripesim"
 )
 
@@ -58,6 +59,19 @@ func TestPageCardPaysWhatFollowsTheDefaultAndOneOffInvoices(t *testing.T) {
 	w.WantValue("", namedMethod)
 }
 
+func TestPageReloadAfterThePaymentChargesNothingMore(t *testing.T) {
+	w := declinedWorld(t, "insufficient_funds")
+	v := visit(w)
+	returning := v.chooseCard("visa")
+	v.comeBack(returning).want(200, "Nothing is due")
+	v.stop()
+	w.At("2027-03-02T08:00:00Z")
+	v = visitor{serveAPI(w, "shop-2"), pageLinks.URL("cus_a", w.Sim.Now().Add(link.Lifetime))}
+	v.comeBack(returning).want(200, "Nothing is due")
+	w.WantPayments("a 2027-03-01 2999 usd")
+	wantIntentsAndAttempts(w, 1, 2)
+}
+
 func TestPageCardEndsTheHoldOfARejectedMethod(t *testing.T) {
 	w := declinedWorld(t, "", "payment_method=pm_missing")
 	w.WantValue("rejected", `SELECT hold FROM accounts`)
@@ -69,7 +83,7 @@ func TestPageCardEndsTheHoldOfARejectedMethod(t *testing.T) {
 func TestPageCardLeavesAGuardsHoldStanding(t *testing.T) {
 	w := declinedWorld(t, "")
 	w.Exec(`UPDATE subscriptions SET amount = 2999`)
-	w.At("2027-04-01")
+	w.At("2027-04-03")
 	w.Start("run").Wait()
 	v := visit(w)
 	v.comeBack(v.chooseCard("visa")).want(200, "is saved")
@@ -77,6 +91,10 @@ func TestPageCardLeavesAGuardsHoldStanding(t *testing.T) {
 	w.WantValue("price_jump", `SELECT hold FROM accounts`)
 	w.WantValue("0", `SELECT count(*) FROM events WHERE type = 'subscription.released'`)
 	w.WantPayments("a 2027-03-01 2999 usd")
+
+	w.OK(sub("change a --amount 39.99")...)
+	runOnEach(w, "2027-04-04", "2027-05-01")
+	w.WantPayments("a 2027-03-01 2999 usd", "a 2027-04-01 3999 usd", "a 2027-05-01 3999 usd")
 }
 
 func TestPageObeysHaltsHoldsAndCaps(t *testing.T) {

@@ -114,7 +114,8 @@ func TestPageReadsChangeNothingAndStayPrivate(t *testing.T) {
 	} {
 		page := v.open("GET", v.home+path, nil).want(status)
 		for name, value := range map[string]string{
-			"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "Content-Security-Policy": "default-src 'none'",
+			"Cache-Control": "no-store", "Referrer-Policy": "no-referrer",
+			"Content-Security-Policy": "default-src 'none'",
 		} {
 			if !strings.Contains(page.header.Get(name), value) {
 				t.Errorf("%q has %s: %s", path, name, page.header.Get(name))

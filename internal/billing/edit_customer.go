@@ -3,6 +3,7 @@ package billing
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"biller/internal/collect"
@@ -21,6 +22,7 @@ type ChooseMethod struct {
 // Command implements Edit.
 func (ChooseMethod) Command() string { return "page card" }
 
+//nolint:unparam // Edit has this signature
 func (c ChooseMethod) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) {
 	if a.Customer != c.Customer || a.Status == pricing.Canceled {
 		return nil, nil
@@ -32,10 +34,11 @@ func (c ChooseMethod) apply(a *Account, _ string, now time.Time) ([]*Invoice, er
 		terms.Mandate = ""
 		a.appendTerms(pricing.History{{Terms: terms, EffectiveOn: a.dayOf(now), RecordedAt: now}}, now)
 	}
-	for inv := range a.heads {
+	heads := slices.Collect(a.heads)
+	for _, inv := range heads {
 		c.offerTo(a, inv, now)
 	}
-	return nil, nil
+	return heads, nil
 }
 
 // offerTo makes an invoice due at once, unless the method is barred or has just been tried for it.

@@ -78,8 +78,9 @@ func newStripeJS(publishableKey, standIn string) (stripeJS, error) {
 	}
 	if standIn == "" {
 		const hosts = "https://js.stripe.com https://*.js.stripe.com"
-		const more = " " + hosts + "; frame-src " + hosts + " https://hooks.stripe.com; connect-src https://api.stripe.com"
-		return stripeJS{"https://js.stripe.com/v3/", ownPolicy + more}, nil
+		policy := ownPolicy + " " + hosts +
+			"; frame-src " + hosts + " https://hooks.stripe.com; connect-src https://api.stripe.com"
+		return stripeJS{"https://js.stripe.com/v3/", policy}, nil
 	}
 	address, err := url.Parse(standIn)
 	if err != nil || !net.ParseIP(address.Hostname()).IsLoopback() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"mime"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"biller/internal/billing"
@@ -25,6 +26,11 @@ type statement struct {
 	Due                   string // empty if nothing is
 	Owed, Past            []row
 	OlderPage             int // zero if there is none
+}
+
+// NeedsCard reports whether a new payment method is the only way to put some invoice right.
+func (s statement) NeedsCard() bool {
+	return slices.ContainsFunc(s.Owed, func(r row) bool { return r.NeedsAction && !r.CanAuthenticate && !r.ByTransfer })
 }
 
 func (q *request) showStatement() error {

@@ -165,7 +165,7 @@ func (d *servedDemo) serve(ctx context.Context, ready func() error) error {
 	}
 	err := <-ended
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // the demo was told to stop
+		return nil
 	}
 	return err
 }

@@ -44,7 +44,7 @@ spec:
           envFrom:
             - configMapRef: { name: biller }
             - secretRef: { name: biller }
-            - secretRef: { name: biller-server, optional: true } # a STRIPE_API_KEY with more permissions, which then wins
+            - secretRef: { name: biller-server, optional: true } # its own STRIPE_API_KEY, which then wins
           readinessProbe:
             httpGet: { path: /healthz, port: http }
           livenessProbe:
