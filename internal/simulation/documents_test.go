@@ -19,12 +19,15 @@ type document struct {
 	Account, Name, Number, Issued, Currency string
 	Position                                int // of a credit note
 	Total, Tax                              int64
-	Lines, Credited, CreditedTax            int64 // of an invoice
+	Lines, Credited, CreditedTax            int64  // of an invoice
+	Corrects                                string // the first day of a period, if the invoice has nothing but prorations of that one
 }
 
 const selectDocuments = `
 	WITH l AS (
-		SELECT account_id, invoice_name AS name, invoice_revision AS revision, sum(amount_minor) AS lines
+		SELECT account_id, invoice_name AS name, invoice_revision AS revision, sum(amount_minor) AS lines,
+			CASE WHEN bool_and(kind IN ('proration', 'unused_days', 'new_cycle')) AND min(period_start) = max(period_start)
+				THEN min(period_start)::text END AS corrects
 		FROM lines GROUP BY 1, 2, 3
 	), c AS (
 		SELECT account_id, invoice_name AS name, invoice_revision AS revision,
@@ -33,11 +36,11 @@ const selectDocuments = `
 	)
 	SELECT account_id AS account, name, coalesce(number, '') AS number, coalesce(issued_on::text, '') AS issued,
 		currency, 0 AS position, total_minor AS total, coalesce(tax_minor, 0) AS tax, coalesce(lines, 0) AS lines,
-		coalesce(credited, 0) AS credited, coalesce(c.tax, 0) AS creditedtax
+		coalesce(credited, 0) AS credited, coalesce(c.tax, 0) AS creditedtax, coalesce(corrects, '') AS corrects
 	FROM invoices LEFT JOIN l USING (account_id, name, revision) LEFT JOIN c USING (account_id, name, revision)
 	UNION ALL
 	SELECT account_id, invoice_name, coalesce(number, ''), coalesce(issued_on::text, ''),
-		currency, position, total_minor, tax_minor, 0, 0, 0
+		currency, position, total_minor, tax_minor, 0, 0, 0, ''
 	FROM credit_notes`
 
 func (d document) String() string {
@@ -82,6 +85,10 @@ func (s *simulation) faultsOfTax(inv document) (problems []string) {
 	c := currencies[slices.IndexFunc(currencies, func(c currency) bool { return c.code == inv.Currency })]
 	onTop := slices.ContainsFunc(s.traders, func(t *trader) bool { return t.id == inv.Account && t.onTop })
 	tax, total := c.taxed(inv.Lines, s.perMille(inv.Account, parseDay(inv.Issued)), onTop)
+	if inv.Corrects != "" && inv.Tax != tax {
+		// What it takes back may have been billed before the rate rose, and keeps that tax.
+		tax, total = c.taxed(inv.Lines, s.perMille(inv.Account, parseDay(inv.Corrects)), onTop)
+	}
 	if inv.Tax != tax || inv.Total != total {
 		problems = append(problems, fmt.Sprintf("%s should be for %d with %d of tax", inv, total, tax))
 	}
