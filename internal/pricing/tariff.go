@@ -59,8 +59,13 @@ func (t *Tariff) reductions(charges money.Minor, start calendar.Date) (discount,
 	return discount, coupon
 }
 
+// HasDiscountFrom reports whether the discount covers a period that begins on start.
+func (t *Terms) HasDiscountFrom(start calendar.Date) bool {
+	return t.DiscountUntil == 0 || start < t.DiscountUntil
+}
+
 func (t *Terms) discountOf(base money.Minor, start calendar.Date) money.Minor {
-	if t.DiscountUntil != 0 && start >= t.DiscountUntil {
+	if !t.HasDiscountFrom(start) {
 		return 0
 	}
 	return t.Currency.Share(base, int64(t.Discount), int64(Whole))
