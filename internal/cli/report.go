@@ -40,6 +40,7 @@ and its bridge to Stripe, the exceptions, the lines and a journal.
 
 It reads only the database, so run "biller reconcile" first. It exits 0 whatever the verdict.`,
 		Example: `  biller report --month 2027-03
+  biller report --quarter last --table tax
   biller report --month last --format xlsx --output /reports
   biller report --month last --table journal --accounts clearing=1210,revenue=4010 --output journal.csv`,
 		Args: cobra.NoArgs,

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,14 +16,15 @@ import (
 const maxWindowDays = 3660
 
 // windowFlags are the days that reconcile and report are about.
-type windowFlags struct{ month, from, to string }
+type windowFlags struct{ month, quarter, from, to string }
 
 func (f *windowFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.month, "month", "", "the calendar `MONTH`, as 2027-03, last or this, in --timezone")
+	cmd.Flags().StringVar(&f.quarter, "quarter", "", "the calendar `QUARTER`, as 2027-Q1, last or this")
 	cmd.Flags().StringVar(&f.from, "from", "", "the first `DAY`, as 2027-03-01")
 	cmd.Flags().StringVar(&f.to, "to", "", "the last `DAY`, which is included (default today)")
-	cmd.MarkFlagsMutuallyExclusive("month", "from")
-	cmd.MarkFlagsMutuallyExclusive("month", "to")
+	cmd.MarkFlagsMutuallyExclusive("month", "quarter", "from")
+	cmd.MarkFlagsMutuallyExclusive("month", "quarter", "to")
 }
 
 // resolve returns the zero Window if no flag is given.
@@ -32,6 +35,8 @@ func (f *windowFlags) resolve(now time.Time, zone *time.Location) (w calendar.Wi
 		return w, nil
 	case f.month != "":
 		w, err = parseMonth(f.month, calendar.MonthOf(today, zone))
+	case f.quarter != "":
+		w, err = parseQuarter(f.quarter, today, zone)
 	default:
 		w, err = f.days(today, zone)
 	}
@@ -60,6 +65,25 @@ func parseMonth(text string, this calendar.Window) (calendar.Window, error) {
 		return this, billing.Refuse("--month %q is not a month such as 2027-03, last or this", text)
 	}
 	return calendar.MonthOf(first, this.Zone), nil
+}
+
+var quarterPattern = regexp.MustCompile(`^([0-9]{4})-[Qq]([1-4])$`)
+
+func parseQuarter(text string, today calendar.Date, zone *time.Location) (calendar.Window, error) {
+	year, month, _ := today.UTC().Date()
+	first := calendar.NewDate(year, month-(month-1)%3, 1)
+	parts := quarterPattern.FindStringSubmatch(text)
+	switch {
+	case parts != nil:
+		year, _ = strconv.Atoi(parts[1]) // the pattern has only digits
+		quarter, _ := strconv.Atoi(parts[2])
+		first = calendar.NewDate(year, time.Month(3*quarter-2), 1)
+	case text == "last":
+		first = first.AddMonths(-3)
+	case text != "this":
+		return calendar.Window{}, billing.Refuse("--quarter %q is not a quarter such as 2027-Q1, last or this", text)
+	}
+	return calendar.Window{From: first, To: first.AddMonths(3), Zone: zone}, nil
 }
 
 func (f *windowFlags) days(today calendar.Date, zone *time.Location) (w calendar.Window, err error) {
