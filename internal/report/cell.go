@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +22,7 @@ const (
 	kindStripeIDs // several, separated by spaces
 	kindCount
 	kindAmount
+	kindPercent // in hundredths
 	kindDate
 	kindTime
 )
@@ -64,7 +66,9 @@ func date(d calendar.Date) Cell {
 
 func (c Cell) currency() money.Currency { return money.Currency(c.text) }
 
-func (c Cell) isNumber() bool { return c.kind == kindCount || c.kind == kindAmount }
+func (c Cell) isNumber() bool {
+	return c.kind == kindCount || c.kind == kindAmount || c.kind == kindPercent
+}
 
 // IsStripeID reports whether the cell names an object at Stripe.
 func (c Cell) IsStripeID() bool { return c.kind == kindStripeID }
@@ -76,6 +80,8 @@ func (c Cell) plain() string {
 		return strconv.FormatInt(c.n, 10)
 	case kindAmount:
 		return c.currency().Decimal(money.Minor(c.n))
+	case kindPercent:
+		return fmt.Sprintf("%d.%02d", c.n/100, c.n%100)
 	case kindDate:
 		return c.at.Format(time.DateOnly)
 	case kindTime:
@@ -105,6 +111,8 @@ func (c Cell) String() string {
 		return grouped(c.n)
 	case kindAmount:
 		return c.currency().Grouped(money.Minor(c.n))
+	case kindPercent:
+		return c.plain() + "%"
 	case kindTime:
 		return c.at.Format("2006-01-02 15:04")
 	default:

@@ -200,6 +200,8 @@ func headingFor(c column) string {
 	switch c.name {
 	case "id":
 		return "ID"
+	case "tax_id":
+		return "Tax ID"
 	case "age_days":
 		return "Days"
 	default:

@@ -23,6 +23,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		"words":  strings.Fields,
 		"quoted": func(s string) []string { return strings.Split(s, "`") },
 		"odd":    func(i int) bool { return i%2 == 1 },
+		"isMRR":  func(s Section) bool { return s.Title == mrrSection },
 		"next":   func(i int) int { return i + 1 },
 	}).Parse(pageSource)
 	if err != nil {
@@ -35,8 +36,9 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	daily, dailyErr := r.dailyCharts()
 	outcomes, outcomesErr := r.outcomeChart()
 	transfers, transfersErr := r.transferTotals()
+	figures, figuresErr := r.keyFigures(Room{Width: 152})
 	notes, err := r.Notes()
-	if err := cmp.Or(dailyErr, outcomesErr, transfersErr, err); err != nil {
+	if err := cmp.Or(dailyErr, outcomesErr, transfersErr, figuresErr, err); err != nil {
 		return err
 	}
 	return page.Execute(w, struct {
@@ -47,7 +49,9 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		Daily     []dailyChart
 		Outcomes  []bar
 		Transfers []transferTotal
-	}{r, template.CSS(pageStyle), notes, sections, daily, outcomes, transfers})
+		Figures   Grid
+		Recurring []mrrChart
+	}{r, template.CSS(pageStyle), notes, sections, daily, outcomes, transfers, figures, r.mrrCharts()})
 }
 
 // dashboardPages are where Stripe's dashboard shows an object, by the prefix of its ID.

@@ -64,6 +64,8 @@ func (c Cell) appendJSON(b []byte) []byte {
 	switch {
 	case c.kind == kindBlank:
 		return append(b, "null"...)
+	case c.kind == kindPercent:
+		return append(b, c.plain()...)
 	case c.isNumber():
 		return strconv.AppendInt(b, c.n, 10)
 	case c.kind == kindStripeIDs:

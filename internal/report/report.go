@@ -48,6 +48,8 @@ type Report struct {
 	Head
 	snapshot *books.Snapshot
 	accounts Accounts
+	tax      *taxTally
+	mrr      mrrTally
 
 	// Progress, if set, is told how many rows of a table have been written.
 	Progress func(stage string, done, total int)
@@ -90,7 +92,7 @@ func New(snapshot *books.Snapshot, accounts Accounts) (*Report, error) {
 		return nil, err
 	}
 	r.judge(coverage)
-	return r, nil
+	return r, r.tieTaxAndMRR()
 }
 
 func (r *Report) local(t time.Time) time.Time { return t.In(r.snapshot.Zone).Truncate(time.Second) }
@@ -148,6 +150,9 @@ func (r *Report) Tables() []Table {
 		r.ageingTable(), r.owedTable(), r.unbilledTable(), r.unbilledLinesTable(), r.declinesTable(),
 		r.dailyTable(), r.linesTable(), r.otherLinesTable(), r.journalTable(),
 		r.transfersTable(), r.customerCreditTable(),
+		r.taxTable(), r.reverseChargeTable(), r.documentNumbersTable(), r.documentsTable(),
+		r.mrrTable(), r.retentionTable(), r.mrrHistoryTable(),
+		r.mrrPlansTable(), r.mrrPlanHistoryTable(), r.mrrLinesTable(),
 	}
 }
 

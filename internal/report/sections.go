@@ -30,6 +30,8 @@ func (r *Report) Sections(room Room) ([]Section, error) {
 		{Title: "Exceptions"},
 		{Title: "Owed and declined"},
 		{Title: "Movements"},
+		{Title: "Tax"},
+		{Title: mrrSection},
 	}
 	viewsBySection := [][]view{
 		r.completenessViews(room),
@@ -37,6 +39,8 @@ func (r *Report) Sections(room Room) ([]Section, error) {
 		r.exceptionViews(room),
 		r.owedViews(room),
 		r.balanceTransactionViews(room),
+		r.taxViews(room),
+		r.mrrViews(room),
 	}
 	for i, views := range viewsBySection {
 		for _, v := range views {

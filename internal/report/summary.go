@@ -71,6 +71,16 @@ var guide = []Fact{
 	{"Journal", "A balanced entry for each day and currency, through a clearing account."},
 	{"Transfers", "Each bank transfer that paid an invoice, or was paid back."},
 	{"Customer credit", "Each movement of the journal's account of overpayments."},
+	{"Tax", "Invoices less credit notes, by country, rate and treatment."},
+	{"Reverse charge", "The reverse-charged part of that, by the customer's tax ID."},
+	{"Document numbers", "The numbers that the window's documents have, and any gap."},
+	{"Documents", "Each invoice and credit note. They add up to Tax."},
+	{"MRR", "Monthly recurring revenue, from opening to closing."},
+	{"Retention", "Customers, churn and net revenue retention."},
+	{"MRR history", "Both, for the window's last month and the twelve before it."},
+	{"MRR plans", "MRR by plan."},
+	{"MRR plan history", "The same, for each of those months."},
+	{"MRR lines", "Each subscription's opening and closing MRR. They add up to MRR."},
 }
 
 func (r *Report) summaryTable() Table {

@@ -88,6 +88,9 @@ func (b *workbook) cell(c Cell) (cell excelize.Cell, err error) {
 	case kindAmount:
 		format = strings.TrimSuffix("#,##0."+"000"[:c.currency().Decimals()], ".")
 		cell.Value, err = strconv.ParseFloat(c.plain(), 64) // a spreadsheet has no other kind of number
+	case kindPercent:
+		format = "0.00"
+		cell.Value, err = strconv.ParseFloat(c.plain(), 64)
 	case kindDate:
 		format = "yyyy-mm-dd"
 		cell.Value = c.at

@@ -49,6 +49,7 @@ func (s *simulation) audit(healed bool) {
 	s.judgeCharges(attempts, healed)
 	if healed {
 		s.wantSamePayments()
+		s.judgeTaxAndMRR()
 	}
 	violations, err := s.job.Ledger.Check(s.T.Context(), 0)
 	s.Must(err)
