@@ -74,14 +74,14 @@ func TestRegisterTellsARestoreFromAMissingNumber(t *testing.T) {
 	wantReconciledAs(w, "2027-04", "balanced", "agree")
 
 	w.Exec(`UPDATE number_series SET last = last + 2 WHERE name <> '2027'`)
-	wantReconciledAs(w, "2027-04", "out_of_balance", "have no document: 2")
+	wantReconciledAs(w, "2027-04", "exceptions_open", "have no document: 2")
 }
 
-func TestTaxThatIsNotItsRatesIsOutOfBalance(t *testing.T) {
+func TestTaxThatIsNotItsRatesIsNotBalanced(t *testing.T) {
 	t.Parallel()
 	w := booksWorld(t)
 	subscribeAt119(w, "a")
 	play(w, "2027-03-01", "at 2027-04-01")
 	w.Exec(`SET LOCAL session_replication_role = replica; UPDATE invoices SET tax_minor = 1899`)
-	wantReconciledAs(w, "2027-03", "out_of_balance", "not what their rate gives: 1")
+	wantReconciledAs(w, "2027-03", "exceptions_open", "not what their rate gives: 1")
 }

@@ -39,10 +39,11 @@ func (r *Report) mrrCharts() (charts []mrrChart) {
 
 func (r *Report) mrrChart(c money.Currency) mrrChart {
 	months := r.mrr[c].spans[:historyMonths]
+	moving := withoutFirstMonth(months)
 	var peak, mostGained, mostLost money.Minor
 	for i := range months {
-		s := &months[i]
-		peak = max(peak, s.closing)
+		peak = max(peak, months[i].closing)
+		s := &moving[i]
 		mostGained = max(mostGained, s.moved[mrrNew]+s.moved[mrrReactivation]+s.moved[mrrExpansion])
 		mostLost = max(mostLost, -s.moved[mrrContraction]-s.moved[mrrChurn])
 	}
@@ -56,10 +57,21 @@ func (r *Report) mrrChart(c money.Currency) mrrChart {
 		s := &months[i]
 		chart.Months = append(chart.Months, mrrColumn{
 			Closing: bar{Label: label, Value: c.Format(s.closing), Length: share(int64(s.closing), int64(peak))},
-			Moves:   stackMovements(s, c, chart.Baseline, height),
+			Moves:   stackMovements(&moving[i], c, chart.Baseline, height),
 		})
 	}
 	return chart
+}
+
+// withoutFirstMonth blanks the month in which MRR began, unless it is the last. After a migration the whole book is
+// new in it, which would flatten every other bar for a year.
+func withoutFirstMonth(months []mrrSum) []mrrSum {
+	months = slices.Clone(months)
+	first := slices.IndexFunc(months, func(s mrrSum) bool { return s.opening > 0 })
+	if first > 0 {
+		months[first-1] = mrrSum{}
+	}
+	return months
 }
 
 func stackMovements(s *mrrSum, c money.Currency, baseline, height int64) (bars []stackedBar) {

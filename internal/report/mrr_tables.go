@@ -169,7 +169,7 @@ func (r *Report) mrrViews(room Room) []view {
 			layout: asStatement(room,
 				"Opening", "New", "Reactivation", "Expansion", "Less contraction", "Less churn", "=Closing"),
 			title: "MRR",
-			note:  "After discounts, without tax or usage. The table `mrr_lines` has each subscription.",
+			note:  "After discounts, without tax or usage.",
 			empty: "No subscription had recurring revenue.",
 		},
 		{

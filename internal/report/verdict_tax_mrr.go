@@ -5,9 +5,6 @@ import (
 	"slices"
 )
 
-// OutOfBalance is the verdict where two ways to one of the ledger's own figures give different results.
-const OutOfBalance Verdict = "out_of_balance"
-
 // tieTaxAndMRR adds up the documents and the recurring revenue, and withholds Balanced unless both tie.
 // It comes after judge. A graver verdict stands, and gains the reasons.
 func (r *Report) tieTaxAndMRR() (err error) {
@@ -21,7 +18,7 @@ func (r *Report) tieTaxAndMRR() (err error) {
 	}
 	differences := slices.Concat(r.tax.differences(), r.mrr.differences())
 	if len(differences) > 0 && r.Verdict == Balanced {
-		r.Verdict = OutOfBalance
+		r.Verdict = ExceptionsOpen
 	}
 	r.Reasons = append(differences, r.Reasons...)
 	return nil

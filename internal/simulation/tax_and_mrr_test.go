@@ -13,7 +13,7 @@ import (
 	"biller/internal/billertest"
 	"biller/internal/calendar"
 	"biller/internal/report"
-	"biller/ledger/books"
+	ledgerbooks "biller/ledger/books"
 )
 
 // These are the demands on each month's report of tax and of recurring revenue.
@@ -52,13 +52,14 @@ type taxAndMRR struct {
 
 func (s *simulation) taxAndMRROf(month calendar.Window) (read taxAndMRR) {
 	var text bytes.Buffer
-	s.Must(books.Of(s.job.Ledger).ReadSnapshot(s.T.Context(), month, func(snapshot *books.Snapshot) error {
+	write := func(snapshot *ledgerbooks.Snapshot) error {
 		r, err := report.New(snapshot, report.DefaultAccounts())
 		if err != nil {
 			return err
 		}
 		return r.WriteJSON(&text)
-	}))
+	}
+	s.Must(ledgerbooks.Of(s.job.Ledger).ReadSnapshot(s.T.Context(), month, write))
 	s.Must(json.Unmarshal(text.Bytes(), &read))
 	return read
 }
