@@ -165,7 +165,13 @@ func (m *metered) debtOf(starts []day, met tally) (d debt) {
 		withUsage := m.net(base+usage.total, c)
 		d.total += withUsage
 		d.most += m.net(base+usage.most, c)
-		prorations := m.prorations(start, end, own, usable)
+		// A coupon for a number of periods begins with the next one. Until then the period keeps its own.
+		prorations := m.prorations(start, end, own, func(given coupon) coupon {
+			if usable(given).periods != 0 {
+				return c
+			}
+			return usable(given)
+		})
 		for _, l := range prorations {
 			d.total += l.amount
 			d.most += max(0, l.amount)
