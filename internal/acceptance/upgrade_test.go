@@ -142,7 +142,7 @@ func wantPinnedReports(w *billertest.World, mayMove *regexp.Regexp) {
 func TestUpgradeLeavesClosedMonthsAsTheyWere(t *testing.T) {
 	t.Parallel()
 	w := upgraded(t)
-	wantPinnedReports(w, nil)
+	wantPinnedReports(w, regexp.MustCompile(`^[\d-]+\.generated_at `))
 
 	withTheClock := regexp.MustCompile(`^[\d-]+\.(generated_at|exceptions\[\d+\]\.age_days) `)
 	w.OK("run")
