@@ -2,10 +2,8 @@ package job
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 
-	"biller/keys"
 	"biller/stripeclient"
 )
 
@@ -29,7 +27,7 @@ func (d *doctor) checkRefunds(ctx context.Context) {
 	}
 
 	create := stripeclient.RefundProbe
-	f := client.Probe(ctx, create, keys.ForPeriod("doctor", rand.Text(), "")).Failure
+	f := client.Probe(ctx, create, randomKey("doctor")).Failure
 	switch {
 	case f == nil:
 		d.add(refundsCheck, Passed, "the key may refund: the one that scheduled runs use should not", "")

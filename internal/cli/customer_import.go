@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 
 	"biller/internal/importer"
 	"biller/internal/pricing"
-	"biller/job"
 	"biller/ledger"
 )
 
@@ -71,7 +69,9 @@ func (a *app) importCustomers(ctx context.Context, path string, o *customerImpor
 	}
 	defer file.Close()
 
-	counts, err := mergeCustomers(ctx, l, a.customerRows(file), o.dryRun)
+	counts, err := recordImport(ctx, l, "customer import", o.dryRun, func() (*ledger.CustomerImportResult, error) {
+		return l.ImportCustomers(ctx, a.customerRows(file), o.dryRun)
+	})
 	if refused, ok := errors.AsType[*ledger.ImportRefusedError](err); ok {
 		for _, p := range refused.Problems {
 			p.Column = file.Header(p.Column)
@@ -84,21 +84,6 @@ func (a *app) importCustomers(ctx context.Context, path string, o *customerImpor
 	}
 	result := customerImportResult{counts, o.dryRun, file.Ignored(), []importer.Problem{}}
 	return a.print(&o.format, result, result.print)
-}
-
-// mergeCustomers records a real import among the ledger's runs.
-func mergeCustomers(
-	ctx context.Context, l *ledger.Ledger, rows iter.Seq2[ledger.CustomerRow, error], dryRun bool,
-) (*ledger.CustomerImportResult, error) {
-	if dryRun {
-		return l.ImportCustomers(ctx, rows, true)
-	}
-	run, err := l.Start(ctx, "customer import", "")
-	if err != nil {
-		return nil, err
-	}
-	result, err := l.ImportCustomers(ctx, rows, false)
-	return result, cmp.Or(err, run.Finish(ctx, job.OutcomeOf(err), err, nil))
 }
 
 func (a *app) customerRows(file *importer.CustomerFile) iter.Seq2[ledger.CustomerRow, error] {

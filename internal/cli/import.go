@@ -165,7 +165,6 @@ func listProblems(
 	return all[:min(len(all), ledger.MaxImportProblems)], nil
 }
 
-// merge records a real import among the ledger's runs.
 func (a *app) merge(
 	ctx context.Context,
 	l *ledger.Ledger,
@@ -175,13 +174,24 @@ func (a *app) merge(
 	options := o.merging
 	if o.dryRun {
 		options.DryRun = &billing.Pass{Rules: a.rules, AsOf: l.Now()}
-		return l.Import(ctx, rows, options)
 	}
-	run, err := l.Start(ctx, "import", "")
+	return recordImport(ctx, l, "import", o.dryRun, func() (*ledger.ImportResult, error) {
+		return l.Import(ctx, rows, options)
+	})
+}
+
+// recordImport does an import, and unless it is a dry run records it among the ledger's runs.
+func recordImport[R any](
+	ctx context.Context, l *ledger.Ledger, command string, dryRun bool, merge func() (*R, error),
+) (*R, error) {
+	if dryRun {
+		return merge()
+	}
+	run, err := l.Start(ctx, command, "")
 	if err != nil {
 		return nil, err
 	}
-	result, err := l.Import(ctx, rows, options)
+	result, err := merge()
 	return result, cmp.Or(err, run.Finish(ctx, job.OutcomeOf(err), err, nil))
 }
 
