@@ -80,3 +80,32 @@ func TestPageGivesOutNoIntentThatIsNoLongerWanted(t *testing.T) {
 		})
 	}
 }
+
+func TestPageAuthenticationThatOvertakesTheCancelKeepsTheSubscription(t *testing.T) {
+	for name, authenticates := range map[string]bool{"in time": true, "never": false} {
+		t.Run(name, func(t *testing.T) {
+			w := declinedWorld(t, "authentication_required", "interval=year")
+			runOnEach(w, "2027-03-22")
+			w.At("2027-04-02")
+			intent := visit(w).authenticate()
+			w.Sim.SetFault(func(r stripesim.Request) stripesim.Fault {
+				if authenticates && r.Endpoint == stripesim.Cancel {
+					_ = w.Sim.CompleteIntent(intent)
+				}
+				return stripesim.Fault{}
+			})
+			w.Env["BILLER_CANCEL_AFTER_UNPAID"] = "10"
+			w.OK("run", "--dry-run").Says("1 subscription would be canceled")
+			w.Start("run").Wait()
+			if authenticates {
+				w.OK("run")
+				w.WantPayments("a 2027-03-01 2999 usd")
+				w.WantValue("active", `SELECT status FROM subscriptions`)
+				return
+			}
+			w.WantValue("canceled", `SELECT status FROM subscriptions`)
+			w.WantStates("a", "voided")
+			wantIntentsAndAttempts(w, 1, 1)
+		})
+	}
+}

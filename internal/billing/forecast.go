@@ -15,6 +15,7 @@ type Forecast struct{ *Account }
 // Forecast opens periods and applies the guards as a pass ToCollect would, on a copy.
 func (a *Account) Forecast() Forecast {
 	f := Forecast{a.Clone()}
+	f.pass.isForecast = true
 	f.catchUpWithCalendar(a.pass.AsOf)
 	return f
 }

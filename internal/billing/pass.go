@@ -61,6 +61,7 @@ type accountPass struct {
 	defaultMethod string
 	noMethod      string // why there is no default
 	keySpent      bool   // a request that the ledger has lost made an intent, which may have been paid
+	isForecast    bool   // it works on a copy, and takes it that Stripe cancels what it is asked to
 	polled        bool
 	changed       bool
 	dueAtOnce     bool // an edit has changed who pays, which only Stripe can judge

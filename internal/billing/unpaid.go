@@ -40,6 +40,11 @@ func (a *Account) cancelIfLongUnpaid(now time.Time) {
 	if slices.ContainsFunc(a.Invoices, mayBePaid) || a.due(a.sendAt(inv)) {
 		return
 	}
+	// The customer can complete the intent until Stripe has canceled it, and must not end up paid and canceled.
+	if inv.AwaitsAuthentication() && !a.pass.isForecast {
+		a.replaceIntent(inv, now)
+		return
+	}
 	e := a.recordAbout(CanceledUnpaid, inv, inv.Amount, now)
 	e.Detail = fmt.Sprintf("unpaid since %s", a.dayOf(inv.UnpaidAt))
 	_, _ = Cancel{}.apply(a, "", now) // only a cancellation with options can be refused
