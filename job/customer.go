@@ -25,8 +25,9 @@ func forCustomer(command, customer string, access stripeclient.Access) purpose {
 
 // OpenPortal returns the address at which a customer can change their default payment method at Stripe.
 // They come back to backURL if they give up, and otherwise to what doneURL makes of their default before the visit.
+// The visit's ID is that of the run which records it.
 func (j *Job) OpenPortal(
-	ctx context.Context, customer, backURL string, doneURL func(before string) string,
+	ctx context.Context, customer, backURL string, doneURL func(visitID, before string) string,
 ) (address stripeclient.Secret, err error) {
 	p := forCustomer("page portal", customer, stripeclient.Portal)
 	err = j.inSession(ctx, p, func(ctx context.Context, s *session) error {
@@ -34,7 +35,7 @@ func (j *Job) OpenPortal(
 		if err != nil {
 			return err
 		}
-		visit := stripeclient.PortalVisit{Customer: customer, BackURL: backURL, DoneURL: doneURL(before)}
+		visit := stripeclient.PortalVisit{Customer: customer, BackURL: backURL, DoneURL: doneURL(s.run.ID, before)}
 		address, err = s.stripe.OpenPortal(ctx, visit, randomKey("portal"))
 		return err
 	})
@@ -58,24 +59,43 @@ func (j *Job) UseNewDefault(ctx context.Context, customer, visitID, before strin
 	}
 	scope := Scope{Customers: []string{customer}}
 	accounts, err := scope.resolve(ctx, j.Ledger)
-	if OutcomeOf(err) == ledger.Refused {
-		return true, nil // the customer has nothing to be billed for yet
-	} else if err != nil {
+	if err != nil && OutcomeOf(err) != ledger.Refused { // a refusal means that there is nothing to bill yet
 		return false, err
+	}
+	choice := billing.ChooseMethod{Customer: customer, Method: method}
+	if err := j.chooseOnce(ctx, choice, accounts, visitID); err != nil {
+		return false, err
+	}
+	if len(accounts) == 0 {
+		return true, nil
+	}
+	_, err = j.Run(ctx, scope)
+	return true, err
+}
+
+// chooseOnce does nothing if the same choice has been made since the visit began, by that visit or a later one.
+func (j *Job) chooseOnce(ctx context.Context, choice billing.ChooseMethod, accounts []string, visitID string) error {
+	const command = "page choice"
+	scope := choice.Customer + " " + choice.Method
+	if done, err := j.Ledger.DoneSince(ctx, command, scope, visitID); done || err != nil {
+		return err
 	}
 	// Each account has a request ID of its own, since a customer's accounts in several currencies share theirs.
 	for _, account := range accounts {
 		_, err := j.Operate(ctx, Operation{
 			Accounts:  []string{account},
-			Edit:      billing.ChooseMethod{Customer: customer, Method: method},
-			RequestID: "page-" + string(keys.ForPeriod(visitID, account, method)),
+			Edit:      choice,
+			RequestID: "page-" + string(keys.ForPeriod(visitID, account, choice.Method)),
 		})
 		if err != nil {
-			return false, err
+			return err
 		}
 	}
-	_, err = j.Run(ctx, scope)
-	return true, err
+	run, err := j.Ledger.Start(ctx, command, scope)
+	if err != nil {
+		return err
+	}
+	return run.Finish(ctx, ledger.Done, nil, nil)
 }
 
 // Authentication is what Stripe.js needs to complete an intent.

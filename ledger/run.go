@@ -103,6 +103,19 @@ func (r *Run) Finish(ctx context.Context, outcome Outcome, failure error, summar
 	})
 }
 
+// DoneSince reports whether a command has succeeded with a scope since a run began. It has not if that run is lost.
+func (l *Ledger) DoneSince(ctx context.Context, command, scope, runID string) (done bool, err error) {
+	err = l.Read(ctx, func(tx *sqlx.Tx) error {
+		return tx.Get(&done, `
+			SELECT EXISTS (
+				SELECT FROM runs
+				WHERE command = $1 AND scope = $2 AND outcome = 'done'
+					AND recorded_at > (SELECT recorded_at FROM runs WHERE id = $3)
+			)`, command, scope, runID)
+	})
+	return done, err
+}
+
 // commit runs fn in a transaction that takes effect exactly once, reconnecting if need be.
 //
 // A commit whose reply is lost may have happened. The run's counter settles that: each transaction

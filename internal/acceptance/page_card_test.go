@@ -129,3 +129,21 @@ func TestPageLimitsHowOftenOneCustomerActs(t *testing.T) {
 	v.open("POST", v.home+"/card", nil).want(429)
 	v.open("GET", v.home, nil).want(200)
 }
+
+func TestPageOldTabLeavesWhatWasSetSince(t *testing.T) {
+	w := declinedWorld(t, "insufficient_funds")
+	v := visit(w)
+	first := v.chooseCard("chargeDeclined")
+	v.comeBack(first).want(200, "Payment failed")
+	second := v.chooseCard("visa")
+	v.comeBack(second).want(200, "Nothing is due")
+
+	w.OK(sub("change a --payment-method pm_operators")...)
+	w.Subscribe("b", "customer=cus_a", "payment_method=pm_company")
+	v.comeBack(second).want(200)
+	v.comeBack(first).want(200)
+	w.WantValue("pm_operators pm_company", `SELECT string_agg(payment_method, ' ' ORDER BY id) FROM subscriptions`)
+
+	v.comeBack(v.chooseCard("visa")).want(200)
+	w.WantValue("pm_visa_2", namedMethod)
+}

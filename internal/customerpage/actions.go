@@ -2,7 +2,6 @@ package customerpage
 
 import (
 	"context"
-	"crypto/rand"
 	"net/http"
 	"time"
 
@@ -40,8 +39,8 @@ func (q *request) goHome(n notice) {
 // openPortal answers with a page that moves on to the portal. A browser would check a redirect against the policy's
 // form-action, and the portal can be on a domain of the merchant's own.
 func (q *request) openPortal(ctx context.Context, j *job.Job) error {
-	doneURL := func(before string) string {
-		visit := link.Visit{ID: rand.Text(), Before: before}
+	doneURL := func(visitID, before string) string {
+		visit := link.Visit{ID: visitID, Before: before}
 		return q.publicHome() + "/card/done?visit=" + q.Links.SignVisit(q.customer, visit, q.Ledger.Now())
 	}
 	address, err := j.OpenPortal(ctx, q.customer, q.publicHome(), doneURL)
