@@ -147,3 +147,26 @@ func TestPageOldTabLeavesWhatWasSetSince(t *testing.T) {
 	v.comeBack(v.chooseCard("visa")).want(200)
 	w.WantValue("pm_visa_2", namedMethod)
 }
+
+func TestPageCardTakesOverFromADebitThatFailsLater(t *testing.T) {
+	w := declinedWorld(t, "")
+	w.OK("charge", "cus_a", "--amount", "5", "--currency", "usd", "--description", "Setup",
+		"--payment-method", "pm_usBankAccount_insufficientFunds", "--request-id", "setup")
+	v := visit(w)
+	v.comeBack(v.chooseCard("visa")).want(200, "Payment under way")
+	w.Must(w.Sim.FailDebit(w.Sim.Intents()[1].ID, "insufficient_funds"))
+	runOnEach(w, "2027-03-02", "2027-03-03")
+	if last := w.Sim.Attempts()[2]; last.Method != "pm_visa_0" {
+		t.Errorf("the retry went to %s", last.Method)
+	}
+}
+
+func TestPageCardIsSentWithoutTheOldDefaultsMandate(t *testing.T) {
+	w := declinedWorld(t, "insufficient_funds", "payment_method=", "mandate=mandate_old")
+	v := visit(w)
+	v.comeBack(v.chooseCard("visa")).want(200, "Nothing is due")
+	confirms := w.Sim.Requests(stripesim.Confirm)
+	if mandate := confirms[len(confirms)-1].Params.Get("mandate"); mandate != "" {
+		t.Errorf("the new card was sent with %s", mandate)
+	}
+}

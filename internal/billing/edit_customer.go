@@ -27,12 +27,17 @@ func (c ChooseMethod) apply(a *Account, _ string, now time.Time) ([]*Invoice, er
 	if a.Customer != c.Customer || a.Status == pricing.Canceled {
 		return nil, nil
 	}
-	// A subscription that names no method follows the default already.
-	if a.PaymentMethod != "" && a.PaymentMethod != c.Method {
-		terms := a.Terms
-		terms.PaymentMethod = c.Method
-		terms.Mandate = ""
+	terms := a.Terms
+	terms.PaymentMethod, terms.Mandate = c.replace(a.PaymentMethod, a.Mandate)
+	if terms != a.Terms {
 		a.appendTerms(pricing.History{{Terms: terms, EffectiveOn: a.dayOf(now), RecordedAt: now}}, now)
+	}
+	for _, inv := range a.Owed() {
+		// The mandate of a confirm that has no answer is part of a frozen request.
+		mandateIsFrozen := inv.State == collect.Unknown && inv.Mandate != ""
+		if inv.Kind == collect.OneOff && !mandateIsFrozen {
+			inv.ChosenMethod, inv.Mandate = c.replace(inv.ChosenMethod, inv.Mandate)
+		}
 	}
 	heads := slices.Collect(a.heads)
 	for _, inv := range heads {
@@ -41,14 +46,21 @@ func (c ChooseMethod) apply(a *Account, _ string, now time.Time) ([]*Invoice, er
 	return heads, nil
 }
 
+// replace gives what takes the place of a stated method and its mandate. What names no method follows the default
+// already, but its mandate was the old default's.
+func (c ChooseMethod) replace(method, mandate string) (newMethod, newMandate string) {
+	switch method {
+	case c.Method:
+		return method, mandate
+	case "":
+		return "", ""
+	default:
+		return c.Method, ""
+	}
+}
+
 // offerTo makes an invoice due at once, unless the method is barred or has just been tried for it.
 func (c ChooseMethod) offerTo(a *Account, inv *Invoice, now time.Time) {
-	// The mandate of a confirm that has no answer is part of a frozen request.
-	mandateIsFrozen := inv.State == collect.Unknown && inv.Mandate != ""
-	if inv.ChosenMethod != "" && inv.ChosenMethod != c.Method && !mandateIsFrozen {
-		inv.ChosenMethod = c.Method
-		inv.Mandate = ""
-	}
 	if !a.Dunning.IsNewMethod(&inv.Collection, c.Method) {
 		return
 	}
