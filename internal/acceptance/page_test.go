@@ -177,3 +177,15 @@ func TestServeSendsAWebhookAndAMailWithNoRun(t *testing.T) {
 	mails[0].says(w, "Setup", "$5.00")
 	s.stop()
 }
+
+func TestPageGivesNoDocumentThatNamesAnotherCustomer(t *testing.T) {
+	w := declinedWorld(t, "insufficient_funds")
+	w.OK(sub("change a --customer cus_b --payment-method pm_b")...)
+	w.OK("run")
+	v := visit(w)
+	home := pageLinks.URL("cus_b", w.Sim.Now().Add(time.Hour))
+	if v.open("GET", home, nil).want(200, "$29.99", "Paid").find(`(/invoice\?)`) != "" {
+		t.Error("the page links to the first customer's invoice")
+	}
+	v.open("GET", home+"/invoice?"+firstInvoice.Encode(), nil).want(404)
+}

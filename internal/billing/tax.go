@@ -78,6 +78,13 @@ func (a *Account) buyerAtIssue(customer string) string {
 	return string(text)
 }
 
+// IsDocumentFor reports whether the invoice is a document that is made out to a customer. A debt that has moved to
+// another customer with its subscription still names the first.
+func (inv *Invoice) IsDocumentFor(customer string) bool {
+	var buyer BuyerAtIssue
+	return inv.Number != "" && json.Unmarshal([]byte(inv.Buyer), &buyer) == nil && buyer.Customer == customer
+}
+
 // linesTotal is what an invoice's lines come to: its net where the tax is on top, and otherwise its total.
 func (inv *Invoice) linesTotal() money.Minor {
 	if inv.TaxOnTop {

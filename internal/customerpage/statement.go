@@ -72,7 +72,7 @@ func (q *request) download() error {
 	if err != nil {
 		return err
 	}
-	if inv.Number == "" {
+	if !inv.IsDocumentFor(q.customer) {
 		return billing.ErrNotFound
 	}
 	d, err := q.books.Document(q.r.Context(), inv.Number)
@@ -98,7 +98,7 @@ func (q *request) download() error {
 type row struct {
 	ID, Number, Title, Days, Amount, Status string
 	NeedsAction, CanAuthenticate            bool
-	ByTransfer                              bool
+	ByTransfer, CanDownload                 bool
 }
 
 func (q *request) rowOf(inv *billing.Invoice) row {
@@ -108,6 +108,7 @@ func (q *request) rowOf(inv *billing.Invoice) row {
 		NeedsAction:     inv.Declined() && !inv.Closing.Ends() || inv.Overdue && !inv.State.Closed(),
 		CanAuthenticate: inv.AwaitsAuthentication() && q.PublishableKey != "",
 		ByTransfer:      inv.IsPaidByTransfer() && !inv.State.Closed(),
+		CanDownload:     inv.IsDocumentFor(q.customer),
 	}
 	if inv.Start != 0 {
 		r.Days = shortDate(inv.Start) + " to " + shortDate(inv.End-1)
