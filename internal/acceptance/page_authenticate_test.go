@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"strings"
 	"testing"
 
 	"biller/internal/stripesim"
@@ -106,6 +107,24 @@ func TestPageAuthenticationThatOvertakesTheCancelKeepsTheSubscription(t *testing
 			w.WantValue("canceled", `SELECT status FROM subscriptions`)
 			w.WantStates("a", "voided")
 			wantIntentsAndAttempts(w, 1, 1)
+		})
+	}
+}
+
+func TestPageTellsTheTruthOfAnIntentThatWasWithdrawn(t *testing.T) {
+	for command, status := range map[string]string{
+		"subscription mark-paid a --reason transfer": "Paid",
+		"subscription cancel a":                      "Canceled",
+		"invoice credit a:2027-03-01":                "Nothing is due",
+		"invoice credit a:2027-03-01 --amount 10":    "Payment failed",
+	} {
+		t.Run(command, func(t *testing.T) {
+			w := declinedWorld(t, "authentication_required")
+			v := visit(w)
+			v.authenticate()
+			w.OK(strings.Fields(command)...)
+			v.endAuthentication().want(200, "cannot be confirmed now", status)
+			w.WantPayments()
 		})
 	}
 }

@@ -130,10 +130,12 @@ func (q *request) pollInvoice(ctx context.Context, j *job.Job) error {
 	switch {
 	case err != nil:
 		return err
-	case inv.TookMoney():
+	case inv.TookMoney() && inv.IntentID != "": // one that was settled in another way has no intent
 		q.goHome(confirmed)
-	default:
+	case inv.AwaitsAuthentication():
 		q.goHome(notConfirmed)
+	default:
+		q.goHome(cannotConfirm)
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func statusOf(inv *billing.Invoice, zone *time.Location) string {
 		return "Being closed"
 	case inv.IsPaidByTransfer():
 		return "Due by bank transfer on " + shortDate(inv.PayBy)
-	case inv.NeedsAuthentication():
+	case inv.AwaitsAuthentication():
 		return "Your bank wants you to confirm this payment"
 	case inv.Declined() && inv.RetryAt.After(collect.AtOnce):
 		return "Payment failed. We will try again on " + shortDate(calendar.DateOf(inv.RetryAt, cmp.Or(zone, time.UTC)))
