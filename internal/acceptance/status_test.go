@@ -271,3 +271,16 @@ func TestRunbooksRestoreChargesNobodyTwiceAndNobodyWhoCanceled(t *testing.T) {
 	w.OK("reconcile")
 	w.OK("status")
 }
+
+func TestStatusKeepsTheWholeBooksRunInSight(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a")
+	w.OK("run")
+	for range 6 {
+		w.OK("run", "--customer", "cus_a")
+	}
+	if runs := statusOf(w).Runs; runs[0].Scope == "" || runs[len(runs)-1].Scope != "" {
+		t.Errorf("the runs are %+v", runs)
+	}
+}

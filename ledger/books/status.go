@@ -136,16 +136,18 @@ var runRecordColumns = table.ColumnsOf[RunRecord]().SelectFrom("runs", map[strin
 	"declined": `coalesce((summary #>> '{declined,periods}')::bigint, 0)`,
 })
 
-// readRuns reads the latest runs. LastSuccess ignores a run that was narrowed by flags, which is no proof that the
-// whole book is being billed.
+// readRuns reads the latest runs over the whole book, and the latest that were narrowed, of which a server makes many.
+// LastSuccess ignores those, since they are no proof that the whole book is being billed.
 func (s *Status) readRuns(tx *sqlx.Tx) error {
 	s.Runs = []RunRecord{}
 	err := tx.Select(&s.Runs, `
 		SELECT `+runRecordColumns+`
-		FROM runs
-		WHERE command = 'run'
-		ORDER BY recorded_at DESC
-		LIMIT 5`)
+		FROM (
+			(SELECT * FROM runs WHERE command = 'run' AND scope IS NULL ORDER BY recorded_at DESC LIMIT 5)
+			UNION ALL
+			(SELECT * FROM runs WHERE command = 'run' AND scope IS NOT NULL ORDER BY recorded_at DESC LIMIT 5)
+		) runs
+		ORDER BY recorded_at DESC`)
 	if err != nil {
 		return err
 	}
