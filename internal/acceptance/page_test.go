@@ -189,3 +189,13 @@ func TestPageGivesNoDocumentThatNamesAnotherCustomer(t *testing.T) {
 	}
 	v.open("GET", home+"/invoice?"+firstInvoice.Encode(), nil).want(404)
 }
+
+func TestPagePromisesNoRetryOnADayThatIsPast(t *testing.T) {
+	w := declinedWorld(t, "insufficient_funds")
+	w.OK(sub("hold a")...)
+	runOnEach(w, "2027-03-10")
+	v := visit(w)
+	if day := v.open("GET", v.home, nil).want(200, "Payment failed").find(`try again on ([^<]+)`); day != "" {
+		t.Errorf("on 10 March the page promises a retry on %s", day)
+	}
+}

@@ -104,7 +104,7 @@ type row struct {
 func (q *request) rowOf(inv *billing.Invoice) row {
 	r := row{
 		ID: inv.ID(), Number: inv.Number, Title: cmp.Or(inv.Title, "Invoice"), Days: shortDate(inv.DueOn),
-		Amount: inv.Currency.Format(inv.AmountToCome()), Status: statusOf(inv, q.Rules.BooksZone),
+		Amount: inv.Currency.Format(inv.AmountToCome()), Status: statusOf(inv, q.Ledger.Now(), q.Rules.BooksZone),
 		NeedsAction:     inv.Declined() && !inv.Closing.Ends() || inv.Overdue && !inv.State.Closed(),
 		CanAuthenticate: inv.AwaitsAuthentication() && q.PublishableKey != "",
 		ByTransfer:      inv.IsPaidByTransfer() && !inv.State.Closed(),

@@ -46,7 +46,7 @@ var statuses = map[collect.State]string{
 }
 
 // statusOf never gives the reason for a decline, since Stripe asks that one such as a stolen card is not shown.
-func statusOf(inv *billing.Invoice, zone *time.Location) string {
+func statusOf(inv *billing.Invoice, now time.Time, zone *time.Location) string {
 	switch {
 	case inv.Superseded:
 		return "Replaced"
@@ -58,7 +58,7 @@ func statusOf(inv *billing.Invoice, zone *time.Location) string {
 		return "Due by bank transfer on " + shortDate(inv.PayBy)
 	case inv.AwaitsAuthentication():
 		return "Your bank wants you to confirm this payment"
-	case inv.Declined() && inv.RetryAt.After(collect.AtOnce):
+	case inv.Declined() && inv.RetryAt.After(now):
 		return "Payment failed. We will try again on " + shortDate(calendar.DateOf(inv.RetryAt, cmp.Or(zone, time.UTC)))
 	default:
 		return statuses[inv.State]
