@@ -79,3 +79,18 @@ func TestEachChangeOfPriceIsMailedOnceWithTheWholePrice(t *testing.T) {
 	wantMail("item remove a --price seats", "$60.00")
 	wantMail("change a --interval-count 3", "$60.00 every 3 months")
 }
+
+func TestAReceiptAttachesNoDocumentThatNamesAnotherCustomer(t *testing.T) {
+	w, box := mailWorld(t)
+	w.OK(sub("change a --payment-method pm_chargeDeclined")...)
+	w.OK("run")
+	box.take()
+	w.OK("customer", "set", "cus_b", "--email", "b@initech.example")
+	w.OK(sub("change a --customer cus_b --payment-method pm_b")...)
+	w.OK("run")
+	receipt := box.want(w, "receipt")[0]
+	receipt.omits(w, "Globex")
+	if len(receipt.files) > 0 {
+		t.Error("the second customer got the first one's invoice")
+	}
+}

@@ -71,7 +71,7 @@ func (b Books) readInvoiceFacts(tx *sqlx.Tx, f *notify.Facts) error {
 		number, isDocument = f.CreditNote.Number, f.CreditNote.IssuedOn != 0
 	}
 	f.AwaitsNumber = isDocument && number == ""
-	if isDocument && number != "" {
+	if isDocument && number != "" && inv.IsDocumentFor(f.Event.Customer) {
 		f.Document, err = (&binder{tx: tx}).documentOf(inv, position)
 	}
 	if err != nil || f.Event.Type != billing.PeriodUnpaid {
