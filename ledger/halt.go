@@ -152,7 +152,8 @@ func (l *Ledger) RequireReconciled(ctx context.Context) error {
 // to be restored, first begins a new series.
 func (l *Ledger) Resume(ctx context.Context, restored bool) (ended Halt, err error) {
 	err = l.writeIdempotent(ctx, func(tx *sqlx.Tx) error {
-		if _, err := tx.Exec(`SELECT pg_advisory_xact_lock(` + numberingLock + `); SELECT FROM ledger FOR UPDATE`); err != nil {
+		lock := `SELECT pg_advisory_xact_lock(` + numberingLock + `); SELECT FROM ledger FOR UPDATE`
+		if _, err := tx.Exec(lock); err != nil {
 			return err
 		}
 		state, err := ReadState(tx)

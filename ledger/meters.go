@@ -217,8 +217,10 @@ func (c *usageChanges) add(a *Account) {
 
 var (
 	windowKey          = []string{"account_id", "window_start", "meter"}
-	billedUsageColumns = table.UsageWindows.Only(append(table.ColumnsOf[billing.BilledUsage]().Names(), windowKey...)...)
-	updateWindows      = `
+	billedUsageColumns = table.UsageWindows.Only(
+		append(table.ColumnsOf[billing.BilledUsage]().Names(), windowKey...)...,
+	)
+	updateWindows = `
 		UPDATE usage_windows
 		SET ` + billedUsageColumns.Assignments(windowKey...) + `
 		FROM %s

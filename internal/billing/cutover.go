@@ -83,7 +83,8 @@ func (a *Account) SawForeignCharges(charges []*ForeignCharge, now time.Time) {
 // reviseToOwnPrice has an invoice's other lines and its balance wait for the next one. The other system has not
 // billed those, so they must not be closed with the period when an operator marks it paid.
 func (a *Account) reviseToOwnPrice(previous *Invoice, now time.Time) *Invoice {
-	if previous.linesTotal()+previous.Balance == previous.price().Net() || previous.Settled > 0 || previous.Creates > 0 {
+	isPriceAlone := previous.linesTotal()+previous.Balance == previous.price().Net()
+	if isPriceAlone || previous.Settled > 0 || previous.Creates > 0 {
 		return previous
 	}
 	var lines []*Line

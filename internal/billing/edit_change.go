@@ -86,8 +86,8 @@ func (c Change) check(a *Account, requestID string, on calendar.Date, now time.T
 	case c.Restart && c.Anchor != nil:
 		return errors.New("--restart anchors the cycle on its own day, so leave out --anchor")
 	case isScheduled && !c.IsDated():
-		return errors.New("only the price, quantity, items, discount, coupon, interval, anchor and plan can be scheduled: " +
-			"change the other terms in a command without --at")
+		return errors.New("only the price, quantity, items, discount, coupon, interval, anchor and plan can be " +
+			"scheduled: change the other terms in a command without --at")
 	case isScheduled && a.Status == pricing.Canceled:
 		return errCanceled
 	case isScheduled && a.endsBy(on):
@@ -127,7 +127,7 @@ func (c Change) over(a *Account, base pricing.Terms, now time.Time) (pricing.Ter
 	return terms, nil
 }
 
-// checkCatalogChange refuses to remove a price that there never was, and to give a coupon that has nothing left to give.
+// checkCatalogChange refuses to remove a price that there never was, and to give a coupon that is used up.
 func (c Change) checkCatalogChange(a *Account, base *pricing.Terms, now time.Time) error {
 	if c.RemoveItem != nil && a.Catalog.Prices[*c.RemoveItem] == nil {
 		return fmt.Errorf("it has no item %q, and nor does the price list", *c.RemoveItem)
@@ -142,7 +142,8 @@ func (c Change) checkCatalogChange(a *Account, base *pricing.Terms, now time.Tim
 // ErrBillsPast refuses terms whose first billed day another system may have billed.
 func ErrBillsPast(terms *pricing.Terms) error {
 	return fmt.Errorf("billing would begin on %s, over a day ago, and another system may have billed those days: "+
-		"give the first unpaid day as --next-billing-date, or pass --bill-past if they are owed", terms.FirstBilledDay())
+		"give the first unpaid day as --next-billing-date, or pass --bill-past if they are owed",
+		terms.FirstBilledDay())
 }
 
 func (c Change) scheduleFor(a *Account, on calendar.Date, now time.Time) error {

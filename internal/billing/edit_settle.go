@@ -195,6 +195,7 @@ func (r RefundByTransfer) apply(a *Account, requestID string, now time.Time) ([]
 	tax := pricing.TaxOfCredit(amount-payout, inv.credited(), inv.Tax, inv.Total, inv.Currency)
 	a.payOut(inv, payout, now)
 	a.issueCreditNote(inv, amount-payout, ForRefund, "Refund", now)
-	a.recordTransfer(inv, Transfer{Amount: -amount, Tax: -tax, Credit: -payout, PaidOn: on, Reference: r.Reference}, now)
+	paidBack := Transfer{Amount: -amount, Tax: -tax, Credit: -payout, PaidOn: on, Reference: r.Reference}
+	a.recordTransfer(inv, paidBack, now)
 	return []*Invoice{inv}, nil
 }

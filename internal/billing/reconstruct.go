@@ -68,7 +68,8 @@ func (ad *adoption) accountForCredit(used money.Minor) {
 // setBalance takes an adopted intent's word for what the balance was.
 func (ad *adoption) setBalance(balance money.Minor) {
 	const description = "Invoices that were lost"
-	ad.moveBalance(BalanceEntry{At: ad.at, Amount: balance - ad.Balance, Cause: LostByRestore, Description: description})
+	difference := balance - ad.Balance
+	ad.moveBalance(BalanceEntry{At: ad.at, Amount: difference, Cause: LostByRestore, Description: description})
 }
 
 func isKnownAdjustment(l *Line) bool { return l.Kind.Waits() && !l.Unclaimed }

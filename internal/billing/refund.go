@@ -69,7 +69,7 @@ func (t RefundTerms) creditToPayOut(a *Account, requestID string, now time.Time)
 	return max(0, -a.Balance)
 }
 
-// invoiceWaitingCredit puts lines that come to a credit on an invoice, which gives them their tax and makes them balance.
+// invoiceWaitingCredit puts lines that come to a credit on an invoice, which taxes them and makes them balance.
 func (a *Account) invoiceWaitingCredit(requestID string, now time.Time) {
 	if lines := a.nextWaiting(); sumOf(lines) < 0 {
 		// An invoice that collects nothing has no key, so its name only has to be its own.
@@ -93,7 +93,8 @@ func (t RefundTerms) amountOf(inv *Invoice, most, whole money.Minor) (money.Mino
 }
 
 func (a *Account) payOut(inv *Invoice, amount money.Minor, now time.Time) {
-	a.moveBalance(BalanceEntry{At: now, Amount: amount, Cause: PaidOut, InvoiceID: inv.ID(), Description: "Credit paid out"})
+	payout := BalanceEntry{At: now, Amount: amount, Cause: PaidOut, InvoiceID: inv.ID(), Description: "Credit paid out"}
+	a.moveBalance(payout)
 }
 
 // Refund finds a refund by its request ID.

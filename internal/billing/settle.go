@@ -43,7 +43,8 @@ func (inv *Invoice) isCharged() bool { return inv.Collectable() && !inv.IsPaidBy
 
 // transferredFor is what transfers have paid of this revision of an invoice, whether or not they have settled it yet.
 func (a *Account) transferredFor(inv *Invoice) money.Minor {
-	return a.sumTransfers(func(t *Transfer) bool { return t.InvoiceName == inv.Name && t.Revision == inv.Revision }).paid
+	isForThis := func(t *Transfer) bool { return t.InvoiceName == inv.Name && t.Revision == inv.Revision }
+	return a.sumTransfers(isForThis).paid
 }
 
 // received is what transfers have settled of an invoice. A restore may have lost them, and left only what they settled.

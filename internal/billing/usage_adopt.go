@@ -70,10 +70,14 @@ func (ad *adoption) lostUsage(w UsageWindow, mark collect.Mark, amount, priced m
 	}
 	description := fmt.Sprintf("Usage of %s, reconstructed from %s", w.Meter, ad.intent.ID)
 	lines := []pricing.Line{
-		w.claimLine(pricing.Line{Description: description, Quantity: mark.Usage.Quantity.Minus(w.Quantity), Amount: priced}),
+		w.claimLine(pricing.Line{
+			Description: description, Quantity: mark.Usage.Quantity.Minus(w.Quantity), Amount: priced,
+		}),
 	}
 	if amount != priced {
-		discount := pricing.Line{Kind: pricing.DiscountLine, Description: "Discount", Quantity: "1", Amount: amount - priced}
+		discount := pricing.Line{
+			Kind: pricing.DiscountLine, Description: "Discount", Quantity: "1", Amount: amount - priced,
+		}
 		lines = append(lines, w.claimLine(discount))
 	}
 	return lines

@@ -82,7 +82,8 @@ func (a *Account) chargeFor(w UsageWindow, price *pricing.Price, reading Reading
 	c.Lines = append(c.Lines, tariff.DiscountLines(w.PeriodStart, periodPrice+otherUsage, more)...)
 	if excess := a.excessCredit(&w, -pricing.Sum(c.Lines)); excess > 0 {
 		const text = "Less what was waived or paid back"
-		c.Lines = append(c.Lines, pricing.Line{Kind: pricing.DiscountLine, Description: text, Quantity: "1", Amount: excess})
+		heldBack := pricing.Line{Kind: pricing.DiscountLine, Description: text, Quantity: "1", Amount: excess}
+		c.Lines = append(c.Lines, heldBack)
 	}
 	for i := range c.Lines {
 		c.Lines[i] = w.claimLine(c.Lines[i])
@@ -92,9 +93,10 @@ func (a *Account) chargeFor(w UsageWindow, price *pricing.Price, reading Reading
 
 func correction(price *pricing.Price, billed, used money.Decimal, amount money.Minor) pricing.Line {
 	return pricing.Line{
-		Description: fmt.Sprintf("%s: %s used, of which %s billed before", price.Name, used.Grouped(), billed.Grouped()),
-		Quantity:    used.Minus(billed),
-		Amount:      amount,
+		Description: fmt.Sprintf("%s: %s used, of which %s billed before",
+			price.Name, used.Grouped(), billed.Grouped()),
+		Quantity: used.Minus(billed),
+		Amount:   amount,
 	}
 }
 
@@ -146,7 +148,7 @@ func (l *Line) isUsageOf(priceID string, start calendar.Date) bool {
 }
 
 // excessCredit is the part of a credit that is more than the customer owes for a window, or has paid and not had back.
-// Where nothing was forgiven or paid back there is none: a coupon that the window frees moves on to its period's others.
+// Where nothing was forgiven or paid back there is none: a coupon that the window frees goes to the period's others.
 func (a *Account) excessCredit(w *UsageWindow, credit money.Minor) money.Minor {
 	lines := a.usageLines(w.PriceID, w.Start)
 	paidBack := a.paidBackOf(lines)

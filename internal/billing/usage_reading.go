@@ -53,7 +53,9 @@ func (a *Account) NeededReadings(running bool) []*MeterReading {
 	for _, w := range a.withPeriodsOpened().openWindows() {
 		price := a.Catalog.Prices[w.PriceID]
 		if price != nil && (running || a.due(w.EndsAt) || a.Status == pricing.Canceled) {
-			r := &MeterReading{AccountID: a.ID, Meter: w.Meter, Aggregate: price.Aggregate, From: w.BeginsAt, To: w.EndsAt}
+			r := &MeterReading{
+				AccountID: a.ID, Meter: w.Meter, Aggregate: price.Aggregate, From: w.BeginsAt, To: w.EndsAt,
+			}
 			a.pass.readings = append(a.pass.readings, r)
 			if w.Adopted {
 				withVoided := *r

@@ -63,7 +63,8 @@ func (a *app) showInvoice(ctx context.Context, f *format, id string) error {
 	}
 	inv := view.OfInvoiceDetail(detail, state.Namespace, a.zone)
 	return a.print(f, inv, func(p *page) {
-		p.row("Invoice", inv.ID+labelled(", number ", inv.Number)+", "+words(inv.Kind)+labelled(", request ", inv.RequestID))
+		names := inv.ID + labelled(", number ", inv.Number)
+		p.row("Invoice", names+", "+words(inv.Kind)+labelled(", request ", inv.RequestID))
 		p.row("Customer", inv.Customer+labelled(", subscription ", inv.Subscription))
 		revisions := labelled(", in place of ", inv.Revises) + labelled(", replaced by ", inv.ReplacedBy)
 		p.row("Issued", inv.IssuedOn.String()+revisions)

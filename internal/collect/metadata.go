@@ -80,7 +80,8 @@ func JoinMarks(marks []Mark) Marks {
 		if m.Earlier {
 			kind = earlierPrefix + kind
 		}
-		entry := fmt.Sprintf("%s,%d,%s,%s,%s,%s,%s", kind, m.Amount, m.Fingerprint, m.Request, m.PeriodStart, m.From, m.To)
+		entry := fmt.Sprintf("%s,%d,%s,%s,%s,%s,%s",
+			kind, m.Amount, m.Fingerprint, m.Request, m.PeriodStart, m.From, m.To)
 		if m.IsUsage() {
 			entry += "," + m.Usage.String()
 		}

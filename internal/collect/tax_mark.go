@@ -51,6 +51,7 @@ func parseTaxMark(text string) (m TaxMark, ok bool) {
 	tax, taxErr := money.ParseDecimal(fields[2], 0)
 	return TaxMark{
 		IssuedOn: issuedOn, Tax: money.Minor(tax), OnTop: fields[3] == "on_top", Treatment: fields[4],
-		Percent: money.Decimal(fields[5]), ExchangeRate: money.Decimal(fields[6]), Country: fields[7], Region: fields[8],
+		Percent: money.Decimal(fields[5]), ExchangeRate: money.Decimal(fields[6]),
+		Country: fields[7], Region: fields[8],
 	}, dateErr == nil && taxErr == nil
 }

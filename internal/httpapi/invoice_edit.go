@@ -21,7 +21,8 @@ func (c *call) answerInvoice(result view.InvoiceResult, dryRun bool, err error) 
 		return replyWith(result), nil
 	}
 	problem := c.problemOf(err)
-	problem.Detail = "the invoice " + result.ID + " is issued and is " + string(result.State) + ", but " + problem.Detail
+	outcome := "the invoice " + result.ID + " is issued and is " + string(result.State)
+	problem.Detail = outcome + ", but " + problem.Detail
 	problem.Invoice = &result
 	return nil, problem
 }

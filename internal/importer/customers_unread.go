@@ -45,7 +45,8 @@ func (f *CustomerFile) unreadProblems() (problems []*Problem) {
 	for _, in := range f.layout.fields {
 		if f.mayBearOnTax(in) {
 			mapping := shellWord(in.header + "=" + likelyCustomerColumn(in.key))
-			problems = append(problems, problemf(0, reason, in.header, f.firstFilled[in], mapping, shellWord(in.header)))
+			problem := problemf(0, reason, in.header, f.firstFilled[in], mapping, shellWord(in.header))
+			problems = append(problems, problem)
 		}
 	}
 	return problems

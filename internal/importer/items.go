@@ -39,7 +39,8 @@ func readCoupon(c cell) (string, error) {
 // dropExportsCoupon leaves a subscription's coupon alone where an export's row names none. The other system knows
 // nothing of a coupon that was given in biller. A canceled row is never charged, so its coupon need not exist here.
 func (r *Row) dropExportsCoupon() {
-	if r.isBlank(colCoupon) || isEmpty(r.cells[colCoupon].text) || isNothing(r.cells[colCoupon].text) || r.isCanceled() {
+	hasNone := r.isBlank(colCoupon) || isEmpty(r.cells[colCoupon].text) || isNothing(r.cells[colCoupon].text)
+	if hasNone || r.isCanceled() {
 		r.fields[colCoupon] = nil
 		r.cells[colCoupon] = cell{}
 	}

@@ -111,7 +111,8 @@ func (f *UsageFile) readEvent(r record, row *UsageRow) error {
 	}
 	for col, in := range fields {
 		if in == nil {
-			return problemf(r.line, "has no %[1]s: add it, or name its key with --map KEY=%[1]s", eventColumns[col].name)
+			return problemf(r.line, "has no %[1]s: add it, or name its key with --map KEY=%[1]s",
+				eventColumns[col].name)
 		}
 		if err := f.readCell(column(col), cells[col], in, row); err != nil {
 			return &Problem{Line: r.line, Column: in.header, Value: strings.Clone(cells[col].text), Reason: err.Error()}

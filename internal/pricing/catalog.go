@@ -44,7 +44,8 @@ func (c Catalog) couponProblem(t *Terms) string {
 	case coupon == nil:
 		return fmt.Sprintf("%.80q is not in the price list: add it with `biller apply`", t.Coupon)
 	case coupon.Currency != "" && coupon.Currency != t.Currency:
-		return fmt.Sprintf("%s is in %s, and the subscription in %s", t.Coupon, coupon.Currency.Code(), t.Currency.Code())
+		return fmt.Sprintf("%s is in %s, and the subscription in %s",
+			t.Coupon, coupon.Currency.Code(), t.Currency.Code())
 	default:
 		return ""
 	}

@@ -19,7 +19,8 @@ const (
 var catalogID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
 // MustBeCatalogID says what IsCatalogID demands.
-const MustBeCatalogID = "must be 1 to 64 letters, digits, dots, dashes and underscores, and begin with a letter or digit"
+const MustBeCatalogID = "must be 1 to 64 letters, digits, dots, dashes and underscores, " +
+	"and begin with a letter or digit"
 
 // IsCatalogID reports whether text can name a price, a coupon or a meter.
 func IsCatalogID(text string) bool { return catalogID.MatchString(text) }
@@ -77,9 +78,11 @@ func (p *Price) Problems() []*FieldError {
 		rule{isName(p.Name), "name", mustBeName},
 		rule{isCurrency(p.Currency), "currency", mustBeCurrency},
 		rule{isInterval(p.Interval), "interval", "must be day, week, month or year"},
-		rule{p.IntervalCount >= 1 && p.IntervalCount <= MaxIntervalCount, "interval_count", "must be between 1 and 1,000"},
+		rule{p.IntervalCount >= 1 && p.IntervalCount <= MaxIntervalCount,
+			"interval_count", "must be between 1 and 1,000"},
 		rule{!p.IsMetered() || IsCatalogID(p.Meter), "meter", MustBeCatalogID},
-		rule{!p.IsMetered() || slices.Contains(aggregates, p.Aggregate), "aggregate", "must be sum, count, max or last"},
+		rule{!p.IsMetered() || slices.Contains(aggregates, p.Aggregate),
+			"aggregate", "must be sum, count, max or last"},
 		rule{p.IsMetered() || p.Aggregate == "", "aggregate", "needs a meter"},
 	)
 	return slices.Concat(problems, p.modelProblems(), p.tierProblems())
@@ -98,7 +101,8 @@ func (p *Price) modelProblems() []*FieldError {
 		rule{!isTiered || len(p.Tiers) >= 1 && len(p.Tiers) <= MaxTiers, "tiers", "must list 1 to 50 tiers"},
 		rule{p.Model != Package || p.PackageSize >= 1, "package_size", "must be 1 or more"},
 		rule{p.Model == Package || p.PackageSize == 0, "package_size", "is only for the model package"},
-		rule{p.Model == Package || p.FreeUnits == 0, "free_units", "is only for the model package: use a tier that costs 0"},
+		rule{p.Model == Package || p.FreeUnits == 0,
+			"free_units", "is only for the model package: use a tier that costs 0"},
 		rule{p.FreeUnits >= 0, "free_units", notNegative},
 	)
 }
@@ -112,7 +116,8 @@ func (p *Price) tierProblems() (problems []*FieldError) {
 			rule{isLast || tier.UpTo != 0, field + "up_to", "is required of every tier but the last"},
 			rule{tier.UpTo == 0 || tier.UpTo > below, field + "up_to",
 				fmt.Sprintf("must be more than %d: tiers go in ascending order", below)},
-			rule{!isLast || tier.UpTo == 0, field + "up_to", "must be left out of the last tier, which takes all the rest"},
+			rule{!isLast || tier.UpTo == 0,
+				field + "up_to", "must be left out of the last tier, which takes all the rest"},
 			rule{tier.UnitAmount != "" || tier.FlatAmount != "", field + "unit_amount", "or flat_amount is required"},
 			rule{!tier.UnitAmount.IsNegative(), field + "unit_amount", notNegative},
 			rule{!tier.FlatAmount.IsNegative(), field + "flat_amount", notNegative},
@@ -132,11 +137,13 @@ func (c *Coupon) Problems() []*FieldError {
 		rule{c.Name == "" || isName(c.Name), "name", mustBeName},
 		rule{isAmount || c.PercentOff != 0, "amount_off", "or percent_off is required, and must be more than 0"},
 		rule{!isAmount || c.PercentOff == 0, "percent_off", "cannot stand beside amount_off"},
-		rule{isAmount || c.PercentOff > 0 && c.PercentOff <= Whole, "percent_off", "must be more than 0, and 100 at most"},
+		rule{isAmount || c.PercentOff > 0 && c.PercentOff <= Whole,
+			"percent_off", "must be more than 0, and 100 at most"},
 		rule{!isAmount || c.Currency != "", "currency", "is required with amount_off"},
 		rule{c.Currency == "" || isCurrency(c.Currency), "currency", mustBeCurrency},
 		rule{!isAmount || c.AmountOff.Rat().Sign() > 0, "amount_off", "must be more than 0"},
-		rule{!isAmount || amountErr == nil, "amount_off", "is too large, or finer than Stripe can charge in this currency"},
+		rule{!isAmount || amountErr == nil,
+			"amount_off", "is too large, or finer than Stripe can charge in this currency"},
 		rule{c.Periods >= 0, "periods", "must be 1 or more, or left out for a coupon that is for good"},
 	)
 }

@@ -89,7 +89,8 @@ type Terms struct {
 // DefaultTerms has the values of the columns that may be left out.
 func DefaultTerms() Terms {
 	return Terms{
-		IntervalCount: 1, Timezone: "UTC", Quantity: 1, Status: Active, TaxIncluded: true, CollectBy: Automatic, NetDays: 30,
+		IntervalCount: 1, Timezone: "UTC", Quantity: 1, Status: Active,
+		TaxIncluded: true, CollectBy: Automatic, NetDays: 30,
 	}
 }
 
@@ -141,7 +142,8 @@ func (t *Terms) Validate() error {
 		{cmp.Or(t.TrialEnd, t.Start) >= t.Start, "trial_end", "must not be before start"},
 		{zoneErr == nil, "timezone", "must be an IANA time zone such as Europe/Paris"},
 		{t.Discount >= 0 && t.Discount <= Whole, "discount_percent", "must be between 0 and 100"},
-		{t.Status == Active || t.Status == Paused || t.Status == Canceled, "status", "must be active, paused or canceled"},
+		{t.Status == Active || t.Status == Paused || t.Status == Canceled,
+			"status", "must be active, paused or canceled"},
 		{IsPlainText(t.Plan), "plan", MustBePlainText},
 		{t.CollectBy == Automatic || t.CollectBy == ByTransfer, "collection", "must be automatic or transfer"},
 		{t.NetDays >= 0 && t.NetDays <= MaxNetDays, "net_days", "must be between 0 and 365"},

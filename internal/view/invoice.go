@@ -34,7 +34,7 @@ type Invoice struct {
 	Total         money.Minor         `json:"total_minor"`
 	Balance       money.Minor         `json:"balance_minor"`           // applied to the total, which gives the amount
 	Due           money.Minor         `json:"due_minor"`               // the amount, for as long as it is owed
-	Settled       money.Minor         `json:"settled_minor,omitempty"` // by credit notes and transfers, which is not in the amount
+	Settled       money.Minor         `json:"settled_minor,omitempty"` // by credit notes and transfers
 	PayBy         calendar.Date       `json:"due_on,omitempty"`        // of one that is paid by transfer
 	CreditNotes   []CreditNote        `json:"credit_notes"`
 	Refunds       []Refund            `json:"refunds,omitempty"`
@@ -84,7 +84,8 @@ func ofCreditNotes(notes []*billing.CreditNote, zone *time.Location) []CreditNot
 	return Each(notes, func(n *billing.CreditNote) CreditNote {
 		return CreditNote{
 			ID: n.ID(), Number: n.Number, Cause: n.Cause, Description: n.Description,
-			IssuedOn: cmp.Or(n.IssuedOn, calendar.DateOf(n.IssuedAt, zone)), Net: n.Total - n.Tax, Tax: n.Tax, Total: n.Total,
+			IssuedOn: cmp.Or(n.IssuedOn, calendar.DateOf(n.IssuedAt, zone)),
+			Net:      n.Total - n.Tax, Tax: n.Tax, Total: n.Total,
 		}
 	})
 }
@@ -128,7 +129,8 @@ func OfInvoice(inv *billing.Invoice, zone *time.Location) Invoice {
 		Start: inv.Start, End: inv.End, Reconstructed: inv.Reconstructed,
 		Lines: ofLines(inv.Lines), Net: inv.Total - inv.Tax, Tax: inv.Tax, Total: inv.Total, Balance: inv.Balance,
 		Settled: inv.Settled, PayBy: inv.PayBy, Taxation: Taxation(inv.Taxation),
-		CreditNotes: ofCreditNotes(inv.CreditNotes, zone), Refunds: Each(inv.Refunds, OfRefund), Collection: ofCollection(inv),
+		CreditNotes: ofCreditNotes(inv.CreditNotes, zone), Refunds: Each(inv.Refunds, OfRefund),
+		Collection: ofCollection(inv),
 	}
 	v.Amount = inv.Amount
 	if !inv.State.Closed() {
@@ -212,7 +214,8 @@ func (v *Invoice) WithBalance() []Line {
 		lines = append(lines, BalanceLine(v.Balance, v.Total < 0 && v.Amount == 0))
 	}
 	if v.Settled != 0 {
-		lines = append(lines, Line{Kind: "settled", Description: "Credit notes and transfers", Quantity: "1", Amount: -v.Settled})
+		settled := Line{Kind: "settled", Description: "Credit notes and transfers", Quantity: "1", Amount: -v.Settled}
+		lines = append(lines, settled)
 	}
 	return lines
 }

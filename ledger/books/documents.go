@@ -46,7 +46,8 @@ func (b Books) Document(ctx context.Context, id string) (d *document.Document, e
 // findDocument returns an invoice, and the position of one of its credit notes if that is what is meant.
 func findDocument(tx *sqlx.Tx, id string) (inv *billing.Invoice, position int, err error) {
 	var notes []*billing.CreditNote
-	err = tx.Select(&notes, `SELECT `+table.CreditNotes.SelectFrom("n", nil)+` FROM credit_notes n WHERE number = $1`, id)
+	err = tx.Select(&notes,
+		`SELECT `+table.CreditNotes.SelectFrom("n", nil)+` FROM credit_notes n WHERE number = $1`, id)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -130,7 +131,8 @@ func (b *binder) nextPage() (documents []*document.Document, err error) {
 	var invoices []*billing.Invoice
 	for _, row := range rows {
 		if row.Waits {
-			return nil, billing.Refuse("some documents were issued during a halt, and get their numbers with `biller resume`")
+			const text = "some documents were issued during a halt, and get their numbers with `biller resume`"
+			return nil, billing.Refuse(text)
 		}
 		invoices = append(invoices, &row.Invoice)
 	}

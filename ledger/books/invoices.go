@@ -199,7 +199,8 @@ func (b Books) Invoice(ctx context.Context, id string) (detail InvoiceDetail, er
 			WHERE e.subscription_id = $1 AND e.period_start = nullif($2, '')::date
 				OR e.period_start IS NULL AND e.invoice_id >= $3 AND e.invoice_id < $3 || '/'
 			ORDER BY e.id`,
-			billing.OwnerOf(detail.AccountID), detail.Start.String(), billing.InvoiceID(detail.AccountID, detail.Name, 1))
+			billing.OwnerOf(detail.AccountID), detail.Start.String(),
+			billing.InvoiceID(detail.AccountID, detail.Name, 1))
 		return err
 	})
 	return detail, err
