@@ -43,8 +43,8 @@ func TestLogoThatPassesTheCheckCanBeDrawn(t *testing.T) {
 
 func TestUnusableLogoIsRefused(t *testing.T) {
 	for want, file := range map[string][]byte{
-		"neither":  encoded(asGIF, image.NewGray(image.Rect(0, 0, 4, 4))),
-		"nor a":    []byte("<svg/>"),
+		"not a PNG":  encoded(asGIF, image.NewGray(image.Rect(0, 0, 4, 4))),
+		"or a JPEG":    []byte("<svg/>"),
 		"damaged":  sampleLogo()[:200],
 		"2001 × 1": encoded(png.Encode, image.NewGray(image.Rect(0, 0, MaxLogoPixels+1, 1))),
 		"256 KiB":  append(sampleLogo(), make([]byte, MaxLogoBytes)...),
