@@ -102,6 +102,7 @@ linters:
             - biller/migrations$
             - biller/internal/document$
             - biller/internal/notify$
+            - biller/internal/accrual$
             - biller/internal/billing$
             - biller/internal/calendar$
             - biller/internal/collect$
@@ -133,6 +134,11 @@ linters:
           files: ["${config-path}/internal/pricing/**"]
           list-mode: lax
           allow: [biller/internal/calendar$, biller/internal/money$]
+          deny: *the-rest
+        accrual:
+          files: ["${config-path}/internal/accrual/**"]
+          list-mode: lax
+          allow: [biller/internal/calendar$, biller/internal/money$, biller/internal/pricing$]
           deny: *the-rest
         document:
           files: ["${config-path}/internal/document/**"]
@@ -217,6 +223,7 @@ linters:
           allow:
             - biller/ledger$
             - biller/ledger/books$
+            - biller/internal/accrual$
             - biller/internal/billing$
             - biller/internal/calendar$
             - biller/internal/collect$

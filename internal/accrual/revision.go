@@ -1,0 +1,151 @@
+package accrual
+
+import (
+	"slices"
+	"time"
+
+	"biller/internal/calendar"
+	"biller/internal/money"
+)
+
+// Revision is an invoice as it was issued once, with all that was taken back of it before the cut-off.
+type Revision struct {
+	Source
+	Number     int
+	IssuedAt   time.Time
+	Total, Tax money.Minor
+	TaxOnTop   bool
+	Lines      []Line
+	Reversals  []Reversal
+}
+
+// Reversal takes back a part of an invoice, tax included. A dispute that is won is a negative one.
+type Reversal struct {
+	At       time.Time
+	Movement Movement // Credited, Refunded or Disputed
+	Against  Account  // which the customer has it from
+	Total    money.Minor
+
+	// A credit note states its tax. Any other reversal has its share of what the notes have left.
+	IsNote bool
+	Tax    money.Minor
+}
+
+var contraAccounts = map[Movement]Account{Credited: CreditNotes, Refunded: Refunds, Disputed: Disputes}
+
+// earning follows a revision through a window.
+type earning struct {
+	*Revision
+	journal *Journal
+
+	credited, creditedTax money.Minor // by credit notes
+	disputed, disputedTax money.Minor // by all other reversals
+
+	standing   []Line        // the lines without tax, and without what was taken back
+	earned     []money.Minor // of each of those so far
+	recognized []money.Minor // of each in this window
+}
+
+// post books the revision's revenue and tax. It must have been issued before the cut-off.
+func (r *Revision) post(j *Journal) {
+	e := earning{Revision: r, journal: j}
+	e.earned = make([]money.Minor, len(r.Lines))
+	e.recognized = make([]money.Minor, len(r.Lines))
+	slices.SortStableFunc(r.Reversals, func(a, b Reversal) int { return a.At.Compare(b.At) })
+
+	reversals := r.Reversals
+	for len(reversals) > 0 && reversals[0].At.Before(j.begin) {
+		e.takeBack(reversals[0])
+		reversals = reversals[1:]
+	}
+	e.restate()
+	if r.IssuedAt.Before(j.begin) {
+		e.resumeOn(j.from)
+		e.postItems(Opening, j.from)
+	} else {
+		day := j.Day(r.IssuedAt)
+		e.enter(day, Invoiced, Receivables, Deferred, r.Total-r.Tax)
+		e.enter(day, Invoiced, Receivables, Tax, r.Tax)
+	}
+	for _, reversal := range reversals {
+		e.reverse(reversal)
+	}
+	e.earnUntil(j.to)
+	for i, l := range e.standing {
+		j.Post(Entry{r.Source, j.lastDay(), Earned, Deferred, Revenue, e.recognized[i], l})
+	}
+	e.postItems(Closing, j.to)
+}
+
+func (e *earning) enter(day calendar.Date, movement Movement, debit, credit Account, amount money.Minor) {
+	e.journal.Post(Entry{Source: e.Source, Day: day, Movement: movement, Debit: debit, Credit: credit, Amount: amount})
+}
+
+// postItems leaves out the tax of invoices and credit notes, which is brought forward as one sum.
+func (e *earning) postItems(end Movement, day calendar.Date) {
+	for _, l := range e.standing {
+		e.journal.Item(e.Source, end, Deferred, l.DeferredOn(day, e.Currency), l)
+	}
+	e.journal.Item(e.Source, end, Tax, -e.disputedTax, Line{})
+}
+
+func (e *earning) takeBack(r Reversal) {
+	if r.IsNote {
+		e.credited += r.Total
+		e.creditedTax += r.Tax
+	} else {
+		e.disputed += r.Total
+	}
+}
+
+// restate works out what stands of each line. A dispute can take no more than the credit notes have left.
+func (e *earning) restate() {
+	total := e.Total - e.credited
+	tax := e.Tax - e.creditedTax
+	disputed := max(0, min(e.disputed, total))
+	e.disputedTax = 0
+	if disputed > 0 {
+		e.disputedTax = e.Currency.Share(tax, int64(disputed), int64(total))
+	}
+	net := (total - disputed) - (tax - e.disputedTax)
+
+	// The invoice says what its lines come to, so lines that do not will break the roll-forward.
+	linesTotal := e.Total
+	if e.TaxOnTop {
+		linesTotal -= e.Tax
+	}
+	e.standing = scale(e.Lines, net, linesTotal, e.Currency)
+}
+
+// resumeOn takes the days before one as earned already.
+func (e *earning) resumeOn(day calendar.Date) {
+	for i, l := range e.standing {
+		e.earned[i] = l.EarnedBefore(day, e.Currency)
+	}
+}
+
+func (e *earning) earnUntil(day calendar.Date) {
+	for i, l := range e.standing {
+		e.recognized[i] += l.EarnedBefore(day, e.Currency) - e.earned[i]
+	}
+	e.resumeOn(day)
+}
+
+// reverse cancels a reversal's fraction of what is deferred on its day. The rest of it is tax, or contra revenue.
+func (e *earning) reverse(r Reversal) {
+	day := e.journal.Day(r.At)
+	until := min(day, e.journal.to)
+	e.earnUntil(until)
+	deferredBefore := deferredOn(e.standing, until, e.Currency)
+	disputedTaxBefore := e.disputedTax
+
+	e.takeBack(r)
+	e.restate()
+	e.resumeOn(until)
+
+	canceled := deferredBefore - deferredOn(e.standing, until, e.Currency)
+	disputedTax := e.disputedTax - disputedTaxBefore
+	e.enter(day, r.Movement, Deferred, r.Against, canceled)
+	e.enter(day, r.Movement, Tax, r.Against, r.Tax+disputedTax)
+	e.enter(day, r.Movement, contraAccounts[r.Movement], r.Against, r.Total-r.Tax-disputedTax-canceled)
+}
