@@ -27,6 +27,7 @@ type reportOptions struct {
 	table    string
 	output   string
 	accounts map[string]string
+	basis    string
 }
 
 func (a *app) reportCommand() *cobra.Command {
@@ -36,7 +37,7 @@ func (a *app) reportCommand() *cobra.Command {
 		Short: "Write the report that finance closes a month from",
 		Long: "Write the report on a window, by default this month so far: " +
 			`the verdict, where every period stands, the cash
-and its bridge to Stripe, the exceptions, the lines and a journal.
+and its bridge to Stripe, the exceptions, revenue earned and deferred, the lines and a journal.
 
 It reads only the database, so run "biller reconcile" first. It exits 0 whatever the verdict.`,
 		Example: `  biller report --month 2027-03
@@ -59,6 +60,8 @@ It reads only the database, so run "biller reconcile" first. It exits 0 whatever
 	f.StringVar(&o.table, "table", "",
 		"the `TABLE` to write as CSV (default lines): "+strings.Join(report.TableNames(), ", "))
 	f.StringToStringVar(&o.accounts, "accounts", nil, "the journal's account `CODES`, as clearing=1210,revenue=4010")
+	f.StringVar(&o.basis, "basis", string(report.CashBasis), "the journal's `BASIS`: cash or accrual")
+	completeWith(cmd, "basis", []string{string(report.CashBasis), string(report.AccrualBasis)})
 	completeWith(cmd, "table", report.TableNames())
 	return cmd
 }
@@ -105,6 +108,10 @@ func (a *app) report(ctx context.Context, o *reportOptions) error {
 	if err != nil {
 		return billing.Refuse("--accounts: %w", err)
 	}
+	basis, err := report.ParseBasis(o.basis)
+	if err != nil {
+		return billing.Refuse("--basis: %w", err)
+	}
 	path := o.path(window)
 	if path == "" && o.format.String() == "xlsx" && isTerminal(a.stdout) {
 		return billing.Refuse("a workbook is not for a terminal: add --output report.xlsx")
@@ -120,6 +127,7 @@ func (a *app) report(ctx context.Context, o *reportOptions) error {
 			if err != nil {
 				return err
 			}
+			r.Basis = basis
 			head = r.Head
 			if path != "" || !isTerminal(a.stdout) {
 				r.Progress = a.progress.report

@@ -22,6 +22,10 @@ func DefaultAccounts() Accounts {
 		"revenue": "4000", "refunds": "4100", "disputes": "4200", "other_products": "4900",
 		"fees":     "6100",
 		"suspense": "9999",
+
+		// Only the accrual basis has these.
+		"receivables": "1100", "unbilled_revenue": "1150", "in_transit": "1250", "paid_elsewhere": "1290",
+		"deferred_revenue": "2400", "credit_notes": "4300", "write_offs": "6200",
 	}
 }
 
@@ -76,6 +80,9 @@ type entry struct {
 
 // entries are in order of day and currency, and within those Stripe's comes first.
 func (r *Report) entries() (all []entry, err error) {
+	if r.Basis == AccrualBasis {
+		return r.accrualEntries()
+	}
 	activity, activityErr := r.snapshot.TaxedActivity()
 	transfers, transfersErr := r.transfers()
 	credit, err := r.sumCredit()
@@ -91,10 +98,12 @@ func (r *Report) entries() (all []entry, err error) {
 	for key, day := range credit {
 		all = append(all, entry{key, "CREDIT", day.postings()})
 	}
-	slices.SortStableFunc(all, func(a, b entry) int {
-		return cmp.Or(cmp.Compare(a.day, b.day), cmp.Compare(a.currency, b.currency))
-	})
+	slices.SortStableFunc(all, byDayAndCurrency)
 	return all, nil
+}
+
+func byDayAndCurrency(a, b entry) int {
+	return cmp.Or(cmp.Compare(a.day, b.day), cmp.Compare(a.currency, b.currency))
 }
 
 // journalTable has the entries' postings. amount repeats debit and credit as one signed figure,

@@ -50,6 +50,10 @@ type Report struct {
 	accounts Accounts
 	tax      *taxTally
 	mrr      mrrTally
+	accruals accrualTotals
+
+	// Basis is that of the journal. The zero Basis is cash.
+	Basis Basis
 
 	// Progress, if set, is told how many rows of a table have been written.
 	Progress func(stage string, done, total int)
@@ -92,6 +96,9 @@ func New(snapshot *books.Snapshot, accounts Accounts) (*Report, error) {
 		return nil, err
 	}
 	r.judge(coverage)
+	if err := r.tieAccruals(); err != nil {
+		return nil, fmt.Errorf("roll the accounts forward: %w", err)
+	}
 	return r, r.tieTaxAndMRR()
 }
 
@@ -153,6 +160,9 @@ func (r *Report) Tables() []Table {
 		r.taxTable(), r.reverseChargeTable(), r.documentNumbersTable(), r.documentsTable(),
 		r.mrrTable(), r.retentionTable(), r.mrrHistoryTable(),
 		r.mrrPlansTable(), r.mrrPlanHistoryTable(), r.mrrLinesTable(),
+		r.revenueTable(), r.rollForwardTable(receivables), r.rollForwardTable(deferredRevenue),
+		r.rollForwardTable(unbilledRevenue), r.rollForwardTable(creditBalances), r.rollForwardTable(taxOwed),
+		r.waterfallTable(), r.rollForwardTable(billedElsewhere), r.accrualLinesTable(),
 	}
 }
 

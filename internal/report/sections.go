@@ -32,6 +32,7 @@ func (r *Report) Sections(room Room) ([]Section, error) {
 		{Title: "Movements"},
 		{Title: "Tax"},
 		{Title: mrrSection},
+		{Title: "Revenue"},
 	}
 	viewsBySection := [][]view{
 		r.completenessViews(room),
@@ -41,6 +42,7 @@ func (r *Report) Sections(room Room) ([]Section, error) {
 		r.balanceTransactionViews(room),
 		r.taxViews(room),
 		r.mrrViews(room),
+		r.revenueViews(room),
 	}
 	for i, views := range viewsBySection {
 		for _, v := range views {

@@ -93,7 +93,7 @@ func (r *Report) summaryTable() Table {
 		for _, note := range notes {
 			facts = append(facts, Fact{"Note", note})
 		}
-		return emitEach(slices.Concat(facts, r.Facts(), guide), emit, func(f Fact) []Cell {
+		return emitEach(slices.Concat(facts, r.Facts(), guide, accrualGuide), emit, func(f Fact) []Cell {
 			return []Cell{text(f.Name), text(f.Value)}
 		})
 	}}

@@ -114,7 +114,7 @@ func (s *Snapshot) ClosedSums() (sums []ClosedSum, err error) {
 // Unsettled visits what may have been owed at the cut-off, from this window or an earlier one, and the periods
 // that ClosedSums cannot see.
 func (s *Snapshot) Unsettled(visit func(*InvoiceAtCutOff) error) error {
-	if err := table.StreamRows(s.tx, visit, issuedInvoices, s.args()...); err != nil {
+	if err := table.StreamRows(s.tx, visit, inWindow+issuedInvoices, s.args()...); err != nil {
 		return err
 	}
 	return s.visitUnissued(visit)
@@ -192,7 +192,7 @@ const settledAtCutOff = `
 // issuedInvoices selects the invoices that were not settled at the cut-off. Once the window is over, their state
 // comes from the audit trail. Issuing a period's invoice and sending it leave no event, so for an invoice with none
 // by the cut-off, a charge at Stripe shows that it had been sent.
-var issuedInvoices = inWindow + `
+var issuedInvoices = `
 	SELECT ` + table.IDOfInvoice + ` AS invoice_id, i.kind,
 		coalesce(` + table.SubscriptionOf("i.account_id") + `, '') AS subscription_id,
 		coalesce(e.customer, i.customer) AS customer, i.due_on, i.period_start,

@@ -1,0 +1,181 @@
+package acceptance
+
+import (
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"biller/internal/billertest"
+	"biller/internal/stripesim"
+)
+
+const revenueColumns = "deferred_opening recognized contra deferred_closing unbilled"
+
+func januaryWorld(t *testing.T, day int) *billertest.World {
+	return billertest.New(t, func(c *stripesim.Config) {
+		c.Start = time.Date(2027, time.January, day, 9, 0, 0, 0, time.UTC)
+	})
+}
+
+// wantRollForwardsTie reads the reasons, so that it needs no reconciliation.
+func wantRollForwardsTie(w *billertest.World, months ...string) {
+	w.T.Helper()
+	for _, month := range months {
+		var head struct{ Reasons []string }
+		w.OK("report", "--month", month, "--json").JSON(&head)
+		if reasons := strings.Join(head.Reasons, " "); strings.Contains(reasons, "does not tie") {
+			w.T.Errorf("%s: %s", month, reasons)
+		}
+	}
+}
+
+// wantAccrualJournal checks what each account moved by. A debit is positive, and fees are counted into clearing.
+func wantAccrualJournal(w *billertest.World, month string, want map[string]int64) {
+	w.T.Helper()
+	journal := csvRows(w, "--month", month, "--table", "journal", "--basis", "accrual")
+	got := map[string]int64{}
+	for account, sum := range sumBy(w, journal, "amount", "account") {
+		got[strings.NewReplacer("eur ", "", "usd ", "", "fees", "clearing").Replace(account)] += sum
+	}
+	maps.DeleteFunc(got, func(_ string, sum int64) bool { return sum == 0 })
+	if !maps.Equal(got, want) {
+		w.T.Errorf("the journal of %s moves\n%v, want\n%v", month, got, want)
+	}
+}
+
+func TestRevenueIsEarnedByTheDay(t *testing.T) {
+	t.Parallel()
+	w := januaryWorld(t, 15)
+	w.Subscribe("a", "amount=31", "start=2027-01-15", "cancel_at=2027-02-15")
+	w.OK("run")
+	wantReportRows(w, "2027-01", "revenue", revenueColumns, "0.00 1.00 0.00 30.00 0.00")
+	w.At("2027-03-01")
+	wantReportRows(w, "2027-01", "revenue", revenueColumns, "0.00 17.00 0.00 14.00 0.00")
+	wantReportRows(w, "2027-01", "waterfall", "month amount", "2027-02 14.00")
+	wantReportRows(w, "2027-02", "revenue", revenueColumns, "14.00 14.00 0.00 0.00 0.00")
+	wantReportRows(w, "2027-02", "accrual_lines", "movement debit credit amount invoice_id",
+		"opening  deferred_revenue 14.00 a:2027-01-15", "earned deferred_revenue revenue 14.00 a:2027-01-15")
+}
+
+func TestRevenueRefundedIsContraForWhatWasEarned(t *testing.T) {
+	t.Parallel()
+	w := januaryWorld(t, 1)
+	w.Subscribe("a", "amount=90", "start=2027-01-01", "interval_count=3")
+	w.OK("run")
+	w.At("2027-02-01")
+	w.OK("invoice", "refund", "a:2027-01-01", "--amount", "9")
+	w.At("2027-04-01")
+	wantNoException(w)
+	wantReportRows(w, "2027-01", "revenue", revenueColumns, "0.00 31.00 0.00 59.00 0.00")
+	wantReportRows(w, "2027-01", "waterfall", "month amount", "2027-02 28.00", "2027-03 31.00")
+	wantReportRows(w, "2027-02", "revenue", revenueColumns, "59.00 25.20 3.10 27.90 0.00")
+	wantReportRows(w, "2027-03", "revenue", revenueColumns, "27.90 27.90 0.00 0.00 0.00")
+	wantAccrualJournal(w, "2027-01", map[string]int64{"clearing": 9000, "revenue": -3100, "deferred_revenue": -5900})
+	wantAccrualJournal(w, "2027-02",
+		map[string]int64{"clearing": -900, "revenue": -2520, "refunds": 310, "deferred_revenue": 3110})
+	w.OK("report", "--month", "2027-02").Says("BALANCED", "REVENUE", "Contra revenue", "25.20")
+	w.OK("report", "--month", "2027-02", "--format", "html").Says("Deferred revenue", "25.20")
+	w.OK("report", "--month", "2027-02", "--table", "journal", "--basis", "accrual",
+		"--accounts", "deferred_revenue=2990").Says(",2990,deferred_revenue,")
+	w.Exit(2, "report", "--basis", "modified").Says("cash, accrual")
+}
+
+func TestRevenueOfAProrationIsUnbilledUntilItsInvoice(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.At("2027-04-01")
+	w.Subscribe("a", "amount=90", "start=2027-04-01")
+	w.OK("run")
+	w.At("2027-04-21")
+	w.OK(sub("change a --amount 120 --prorate")...)
+	runOn(w, "2027-05-01")
+	w.At("2027-06-01")
+	wantReportRows(w, "2027-04", "revenue", revenueColumns, "0.00 100.00 0.00 0.00 10.00")
+	wantReportRows(w, "2027-05", "revenue", revenueColumns, "0.00 120.00 0.00 0.00 0.00")
+	wantRollForwardsTie(w, "2027-04", "2027-05")
+}
+
+func TestRevenueOfUsageIsEarnedWhenItIsUsed(t *testing.T) {
+	t.Parallel()
+	w := januaryWorld(t, 14)
+	w.Exec(`INSERT INTO prices (id, definition) VALUES ('units', '{"id":"units","name":"Units","currency":"usd",
+		"interval":"month","interval_count":1,"meter":"units","aggregate":"sum","model":"per_unit","unit_amount":"1"}')`)
+	w.Subscribe("a", "amount=0", "start=2027-01-14", "items=units")
+	use := func(id string, quantity int, on string) {
+		w.Exec(`INSERT INTO usage (id, subscription, meter, quantity, at) VALUES ($1, 'a', 'units', $2, $3)`,
+			id, quantity, on+"T08:00:00Z")
+	}
+	w.OK("run")
+	w.At("2027-01-25")
+	use("e1", 15, "2027-01-25")
+	w.At("2027-02-04")
+	use("e2", 17, "2027-02-04")
+	wantReportRows(w, "2027-01", "revenue", revenueColumns, "0.00 15.00 0.00 0.00 15.00")
+	runOn(w, "2027-02-14")
+	w.At("2027-03-02")
+	use("late", 4, "2027-02-10")
+	w.At("2027-04-01")
+	wantReportRows(w, "2027-01", "revenue", revenueColumns, "0.00 15.00 0.00 0.00 15.00")
+	wantReportRows(w, "2027-02", "revenue", revenueColumns, "0.00 17.00 0.00 0.00 0.00")
+	wantReportRows(w, "2027-03", "revenue", revenueColumns, "0.00 4.00 0.00 0.00 4.00")
+}
+
+func TestRevenueLeavesOutTaxAndFollowsADispute(t *testing.T) {
+	t.Parallel()
+	w := booksWorld(t)
+	w.Subscribe("a", "amount=109.48", "currency=eur", "interval_count=3") // 92.00 for 92 days, and 17.48 of tax
+	w.OK("run")
+	w.At("2027-04-01")
+	dispute, err := w.Sim.Dispute(paymentOf(w, "a").Charge)
+	w.Must(err)
+	w.At("2027-05-01")
+	w.Must(w.Sim.WinDispute(dispute))
+	w.At("2027-06-01")
+	wantNoException(w)
+	wantReportRows(w, "2027-03", "revenue", revenueColumns, "0.00 31.00 0.00 61.00 0.00")
+	wantReportRows(w, "2027-04", "revenue", revenueColumns, "61.00 0.00 31.00 0.00 0.00")
+	wantReportRows(w, "2027-04", "tax_owed", "opening disputed closing", "17.48 -17.48 0.00")
+	wantReportRows(w, "2027-05", "revenue", revenueColumns, "0.00 31.00 -61.00 0.00 0.00")
+	wantRollForwardsTie(w, "2027-03", "2027-04", "2027-05")
+}
+
+func TestRevenueThatAnotherSystemBilledStandsApart(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "amount=365", "interval=year", "start=2025-06-01", "next_billing_date=2027-06-01")
+	runOn(w, "2027-03-01", "2027-06-01")
+	const columns = "opening taken_over earned closing"
+	wantReportRows(w, "2027-03", "billed_elsewhere", columns, "0.00 92.00 -31.00 61.00")
+	wantReportRows(w, "2027-04", "billed_elsewhere", columns, "61.00 0.00 -30.00 31.00")
+	wantReportRows(w, "2027-03", "waterfall", "month amount billed_elsewhere", "2027-04 0.00 30.00", "2027-05 0.00 31.00")
+	wantReportRows(w, "2027-03", "revenue", revenueColumns, "0.00 0.00 0.00 0.00 0.00")
+	wantAccrualJournal(w, "2027-03", map[string]int64{})
+}
+
+func TestRevenueTiesOnAnUpgradedLedger(t *testing.T) {
+	t.Parallel()
+	w := upgraded(t)
+	runOn(w, "2027-04-11", "2027-05-01")
+	wantRollForwardsTie(w, "2027-01", "2027-02", "2027-03", "2027-04", "2027-05")
+}
+
+func TestRevenueThatDoesNotTieIsNotBalanced(t *testing.T) {
+	t.Parallel()
+	for table, damage := range map[string]string{
+		"deferred_revenue": `UPDATE lines SET amount_minor = amount_minor + 1`,
+		"receivables":      `DELETE FROM events WHERE type = 'period.paid'`,
+		"credit_balances":  `UPDATE accounts SET balance_minor = -100`,
+	} {
+		t.Run(table, func(t *testing.T) {
+			w := billertest.New(t)
+			w.ExpectDamage = true
+			w.Subscribe("a")
+			w.OK("run")
+			w.At("2027-04-01")
+			wantNoException(w)
+			w.Exec(`SET LOCAL session_replication_role = replica; ` + damage)
+			w.OK("report", "--month", "2027-03").Says("EXCEPTIONS OPEN", "`"+table+"` does not tie")
+		})
+	}
+}
