@@ -160,6 +160,21 @@ func TestRevenueTiesOnAnUpgradedLedger(t *testing.T) {
 	wantRollForwardsTie(w, "2027-01", "2027-02", "2027-03", "2027-04", "2027-05")
 }
 
+func TestRevenueTiesForASkippedPeriodThatIsBilledAfterAll(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "amount=7", "interval=week", "start=2027-03-22", "payment_method=pm_InsufficientFunds")
+	runOn(w, "2027-03-22")
+	w.OK(sub("pause a")...)
+	runOn(w, "2027-03-29")
+	w.At("2027-03-29T12:00:00Z")
+	w.OK(sub("resume a")...)
+	w.OK("run") // the new invoice waits behind the declined one, and so has no event
+	w.At("2027-04-01")
+	wantReportRows(w, "2027-03", "owed", "service_start amount", "2027-03-22 7.00", "2027-03-29 7.00")
+	wantReportRows(w, "2027-03", "receivables", "invoiced written_off closing", "14.00 0.00 14.00")
+}
+
 func TestRevenueThatDoesNotTieIsNotBalanced(t *testing.T) {
 	t.Parallel()
 	for table, damage := range map[string]string{

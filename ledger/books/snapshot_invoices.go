@@ -162,6 +162,10 @@ const revisionAtCutOff = `
 		LIMIT 1
 	)`
 
+// eventsSinceOpened are those of the invoice i. A period that was skipped may be billed from its first day after all,
+// and the event of that skipping is not its invoice's.
+var eventsSinceOpened = table.EventsOfInvoice + ` AND (state <> 'skipped' OR invoice_id IS NOT NULL OR at >= i.opened_at)`
+
 // amountAtCutOff is what was left to collect of the invoice i, given its revision r and its last event e by then.
 // The event of an invoice that was paid with no charge has what transfers paid, and nothing was left of it.
 // One with no event yet stood as it was issued. Schema 1 repriced an invoice in place, so there its next event tells.
@@ -173,7 +177,7 @@ var amountAtCutOff = `
 			e.amount_minor,
 			(
 				SELECT amount_minor
-				FROM (` + table.EventsOfInvoice + ` ORDER BY id LIMIT 1) next
+				FROM (` + eventsSinceOpened + ` ORDER BY id LIMIT 1) next
 				WHERE next.invoice_id IS NULL
 			),
 			r.issued_for
@@ -221,7 +225,7 @@ var issuedInvoices = `
 		END AS decline_code
 	FROM w
 	CROSS JOIN invoices i
-	LEFT JOIN LATERAL (SELECT * FROM (` + table.EventsOfInvoice + lastByCutOff + `) e WHERE is_over) e ON true,
+	LEFT JOIN LATERAL (SELECT * FROM (` + eventsSinceOpened + lastByCutOff + `) e WHERE is_over) e ON true,
 		LATERAL (
 			SELECT CASE
 				WHEN NOT is_over THEN i.state
