@@ -17,6 +17,7 @@ type backup struct {
 	refunds   int            // likewise
 	additions []func() error // each adds a subscription that it does not have
 	restore   int            // the tick
+	closed    int            // how many months had been read as closed
 }
 
 func (s *simulation) takeBackup(at point, n int) {
@@ -24,6 +25,7 @@ func (s *simulation) takeBackup(at point, n int) {
 	restore := n + d.between(2, 5)
 	take := func() {
 		s.backup = &backup{database: s.Backup(), acts: len(s.acts), refunds: len(s.refunds), restore: restore}
+		s.backup.closed = len(s.closed)
 		s.connect()
 		for _, sub := range s.subscriptions {
 			sub.frozen = false
@@ -60,6 +62,7 @@ func (s *simulation) restore(n int) {
 	s.audit(false)
 	s.lost = append(s.lost, lostLedger{s.now(), s.readInvoices()})
 	s.replaceDatabase()
+	s.closed = s.closed[:s.backup.closed] // what the later ones have lost is recorded again in this month
 	s.tally["restores"]++
 	s.nextBackup = n + d.between(1, 2**backups)
 

@@ -88,7 +88,7 @@ var required = []string{
 	"whole refunds", "partial refunds", "payouts of credit", "refunds with a lost reply", "refunds with a stored 500",
 	"refunds carried out days after a 500", "stalled refunds repeated", "crashes of a refund",
 	"refunds by two operators at once", "refunds that failed later", "refunds of traders in the Dashboard",
-	"refunds repeated after a restore",
+	"refunds repeated after a restore", "tables of closed months read again",
 }
 
 // tally counts what has happened, to show that the simulation reaches what it claims to.
@@ -125,6 +125,7 @@ type simulation struct {
 	backup        *backup
 	nextBackup    int // the tick
 	lost          []lostLedger
+	closed        []monthRead // each month, as it read once it was over
 	firstEntered  map[int64]time.Time // when each command that was entered again, by its microsecond, was first made
 	sleepers      []sleeper
 	pods          int
@@ -215,6 +216,7 @@ func (s *simulation) live() {
 	end := s.today() + day(*days)
 	for n := 0; s.today() < end; n++ {
 		s.messages = 2*int(s.requests.Load())/max(n, 1) + 4
+		s.closeMonths()
 		s.tick(n)
 		gap := s.gap()
 		s.Sim.Advance(gap / 2)
@@ -235,6 +237,7 @@ func (s *simulation) live() {
 	s.windUpTraders()
 	s.heal()
 	s.audit(true)
+	s.judgeAccruals()
 	for _, p := range s.Sim.Attempts() {
 		if p.DeclineCode == "charge_exceeds_source_limit" {
 			s.tally["debits over the limit"]++
