@@ -125,7 +125,7 @@ type simulation struct {
 	backup        *backup
 	nextBackup    int // the tick
 	lost          []lostLedger
-	closed        []monthRead // each month, as it read once it was over
+	closed        []monthRead         // each month, as it read once it was over
 	firstEntered  map[int64]time.Time // when each command that was entered again, by its microsecond, was first made
 	sleepers      []sleeper
 	pods          int
