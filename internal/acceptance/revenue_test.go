@@ -100,7 +100,8 @@ func TestRevenueOfUsageIsEarnedWhenItIsUsed(t *testing.T) {
 	t.Parallel()
 	w := januaryWorld(t, 14)
 	w.Exec(`INSERT INTO prices (id, definition) VALUES ('units', '{"id":"units","name":"Units","currency":"usd",
-		"interval":"month","interval_count":1,"meter":"units","aggregate":"sum","model":"per_unit","unit_amount":"1"}')`)
+		"interval":"month","interval_count":1,"meter":"units","aggregate":"sum",
+		"model":"per_unit","unit_amount":"1"}')`)
 	w.Subscribe("a", "amount=0", "start=2027-01-14", "items=units")
 	use := func(id string, quantity int, on string) {
 		w.Exec(`INSERT INTO usage (id, subscription, meter, quantity, at) VALUES ($1, 'a', 'units', $2, $3)`,
@@ -148,7 +149,8 @@ func TestRevenueThatAnotherSystemBilledStandsApart(t *testing.T) {
 	const columns = "opening taken_over earned closing"
 	wantReportRows(w, "2027-03", "billed_elsewhere", columns, "0.00 92.00 -31.00 61.00")
 	wantReportRows(w, "2027-04", "billed_elsewhere", columns, "61.00 0.00 -30.00 31.00")
-	wantReportRows(w, "2027-03", "waterfall", "month amount billed_elsewhere", "2027-04 0.00 30.00", "2027-05 0.00 31.00")
+	wantReportRows(w, "2027-03", "waterfall", "month amount billed_elsewhere",
+		"2027-04 0.00 30.00", "2027-05 0.00 31.00")
 	wantReportRows(w, "2027-03", "revenue", revenueColumns, "0.00 0.00 0.00 0.00 0.00")
 	wantAccrualJournal(w, "2027-03", map[string]int64{})
 }

@@ -25,7 +25,8 @@ func drawRevision(t *rapid.T) (r Revision, takenBack money.Minor) {
 
 	var sum money.Minor
 	for range rapid.IntRange(1, 4).Draw(t, "lines") {
-		l := Line{Kind: pricing.PriceLine, From: newYear + days(100, "from"), Amount: amount(-20_000, 900_000, "amount")}
+		l := Line{Kind: pricing.PriceLine, From: newYear + days(100, "from")}
+		l.Amount = amount(-20_000, 900_000, "amount")
 		l.To = l.From + 1 + days(365, "days")
 		r.Lines = append(r.Lines, l)
 		sum += l.Amount

@@ -55,7 +55,9 @@ var (
 		[]accrual.Movement{accrual.TakenOver, accrual.Earned},
 	}
 
-	rollForwards = []rollForward{receivables, deferredRevenue, unbilledRevenue, creditBalances, taxOwed, billedElsewhere}
+	rollForwards = []rollForward{
+		receivables, deferredRevenue, unbilledRevenue, creditBalances, taxOwed, billedElsewhere,
+	}
 )
 
 // figures are the opening, the movements and the closing.
@@ -174,8 +176,9 @@ func (r *Report) revenueViews(room Room) []view {
 	}}
 	for _, f := range rollForwards {
 		if r.isUsed(f) {
-			table := r.rollForwardTable(f)
-			views = append(views, view{table: table, layout: asStatement(room, f.labels()...), title: f.title, note: f.note})
+			views = append(views, view{
+				table: r.rollForwardTable(f), layout: asStatement(room, f.labels()...), title: f.title, note: f.note,
+			})
 		}
 	}
 	return append(views, view{

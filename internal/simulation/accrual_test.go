@@ -156,7 +156,8 @@ func (s *simulation) judgeJournal(month calendar.Window, read monthRead) {
 		side        int64
 	}{
 		{"receivables", "receivables", 1}, {"unbilled_revenue", "unbilled_revenue", 1},
-		{"deferred_revenue", "deferred_revenue", -1}, {"credit_balances", "customer_credit", -1}, {"tax_owed", "tax", -1},
+		{"deferred_revenue", "deferred_revenue", -1}, {"credit_balances", "customer_credit", -1},
+		{"tax_owed", "tax", -1},
 	}
 	for _, account := range accounts {
 		for _, row := range s.rowsOf(read, account.table) {

@@ -118,7 +118,8 @@ func (a *accruer) postUsageOf(ids []string) error {
 	either := maps.Clone(opening)
 	maps.Copy(either, closing)
 	inOrder := func(x, y meteredWindow) int {
-		return cmp.Or(cmp.Compare(x.AccountID, y.AccountID), cmp.Compare(x.start, y.start), cmp.Compare(x.meter, y.meter))
+		return cmp.Or(
+			cmp.Compare(x.AccountID, y.AccountID), cmp.Compare(x.start, y.start), cmp.Compare(x.meter, y.meter))
 	}
 	for _, w := range slices.SortedFunc(maps.Keys(either), inOrder) {
 		a.journal.PostWaiting(accrual.Waiting{Source: w.Source, AtOpening: opening[w], AtCutOff: closing[w]})
@@ -175,7 +176,9 @@ func (a *accruer) billedWindows(ids []string, horizon calendar.Window) (map[stri
 		SELECT account_id, meter, window_start, window_end, price_id, period_start, begins_at, ends_at, billed_at,
 			EXISTS (
 				SELECT FROM events
-				WHERE subscription_id = w.account_id AND type IN ('period.adopted', 'invoice.adopted') AND at = billed_at
+				WHERE subscription_id = w.account_id
+					AND type IN ('period.adopted', 'invoice.adopted')
+					AND at = billed_at
 			) AS adopted
 		FROM usage_windows w,
 			LATERAL (

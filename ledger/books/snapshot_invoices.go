@@ -164,7 +164,8 @@ const revisionAtCutOff = `
 
 // eventsSinceOpened are those of the invoice i. A period that was skipped may be billed from its first day after all,
 // and the event of that skipping is not its invoice's.
-var eventsSinceOpened = table.EventsOfInvoice + ` AND (state <> 'skipped' OR invoice_id IS NOT NULL OR at >= i.opened_at)`
+var eventsSinceOpened = table.EventsOfInvoice + `
+	AND (state <> 'skipped' OR invoice_id IS NOT NULL OR at >= i.opened_at)`
 
 // amountAtCutOff is what was left to collect of the invoice i, given its revision r and its last event e by then.
 // The event of an invoice that was paid with no charge has what transfers paid, and nothing was left of it.
