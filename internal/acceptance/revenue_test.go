@@ -155,6 +155,45 @@ func TestRevenueThatAnotherSystemBilledStandsApart(t *testing.T) {
 	wantAccrualJournal(w, "2027-03", map[string]int64{})
 }
 
+func TestRevenueOfAClosedMonthOutlivesARestore(t *testing.T) {
+	t.Parallel()
+	w := booksWorld(t)
+	subscribeAt119(w, "earlier")
+	subscribeAt119(w, "lost", "start=2027-03-31")
+	runOn(w, "2027-03-30")
+	backup := w.Backup()
+	runOn(w, "2027-03-31")
+	w.At("2027-04-01")
+	defer w.Use(w.Database) // for the final checks, since the copy is dropped first
+	for _, database := range []string{w.Database, backup} {
+		w.Use(database)
+		w.Start("reconcile").Wait() // which halts the restored ledger, once it has adopted the payment
+		wantReportRows(w, "2027-03", "revenue", revenueColumns, "0.00 103.33 0.00 96.67 0.00")
+		wantReportRows(w, "2027-03", "receivables", "invoiced collected written_off closing",
+			"238.00 -238.00 0.00 0.00")
+		wantReportRows(w, "2027-03", "tax_owed", "invoiced closing", "38.00 38.00")
+	}
+}
+
+func TestRevenueFollowsInvoicesThatAreClosedWithoutACard(t *testing.T) {
+	t.Parallel()
+	w := booksWorld(t)
+	for _, id := range []string{"waived", "marked", "overpaid"} {
+		subscribeAt119(w, id, byTransfer)
+	}
+	w.OK("run")
+	w.At("2027-04-01")
+	w.OK("invoice", "waive", "waived:2027-03-01")
+	w.OK(sub("mark-paid marked --period 2027-03-01")...)
+	recordTransfer(w, "overpaid:2027-03-01", "120")
+	wantAccrualJournal(w, "2027-03", map[string]int64{"receivables": 35700, "revenue": -30000, "tax": -5700})
+	wantAccrualJournal(w, "2027-04", map[string]int64{
+		"receivables": -35700, "credit_notes": 10000, "tax": 1900, "paid_elsewhere": 11900,
+		"bank": 12000, "customer_credit": -100,
+	})
+	wantRollForwardsTie(w, "2027-03", "2027-04")
+}
+
 func TestRevenueTiesOnAnUpgradedLedger(t *testing.T) {
 	t.Parallel()
 	w := upgraded(t)
