@@ -14,15 +14,21 @@ type keyFigure struct {
 	column string
 }
 
-// keyFigures are what a controller signs. A figure whose table has no rows is left out.
+// keyFigures are what a controller signs. A figure that is zero in every currency is left out.
 func (r *Report) keyFigures(room Room) (Grid, error) {
 	figures := []keyFigure{
 		{"Invoiced less credit notes, without tax", r.taxTable(), "net"},
 		{"Tax on that", r.taxTable(), "tax"},
+		{"Revenue recognized", r.revenueTable(), "recognized"},
+		{"Contra revenue", r.revenueTable(), "contra"},
 		{"Collected through Stripe, as settled", r.totalsTable(), "collected"},
 		{"The same after refunds, disputes and fees", r.totalsTable(), "net"},
 		{"Bank transfers, net", r.transferTotalsTable(), "net"},
 		{"Owed at the cut-off", r.ageingTable(), "amount"},
+		{"Receivables at the cut-off", r.rollForwardTable(receivables), "closing"},
+		{"Deferred revenue at the cut-off", r.revenueTable(), "deferred_closing"},
+		{"Unbilled revenue at the cut-off", r.revenueTable(), "unbilled"},
+		{"Customers' credit at the cut-off", r.rollForwardTable(creditBalances), "closing"},
 	}
 	var labels []string
 	var lines []map[money.Currency]Cell
@@ -32,7 +38,7 @@ func (r *Report) keyFigures(room Room) (Grid, error) {
 		if err != nil {
 			return Grid{}, err
 		}
-		if len(line) > 0 {
+		if hasAmount(line) {
 			labels = append(labels, f.label)
 			lines = append(lines, line)
 			maps.Copy(used, line)
@@ -59,4 +65,13 @@ func (f keyFigure) byCurrency() (map[money.Currency]Cell, error) {
 		return nil
 	})
 	return byCurrency, err
+}
+
+func hasAmount(line map[money.Currency]Cell) bool {
+	for _, cell := range line {
+		if cell.n != 0 {
+			return true
+		}
+	}
+	return false
 }
