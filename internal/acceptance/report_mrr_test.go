@@ -104,3 +104,21 @@ func TestMRRFollowsASubscriptionToAnotherCustomer(t *testing.T) {
 	wantReportRows(w, "2027-04", "mrr_lines", "customer_id movement opening closing",
 		"cus_a churn 10.00 0.00", "cus_b new 0.00 10.00")
 }
+
+func TestMRROfAMigratedSubscriptionIsWithoutTaxBeforeItsFirstInvoice(t *testing.T) {
+	t.Parallel()
+	w := booksWorld(t)
+	for _, id := range []string{"exempt", "home", "reverse"} {
+		subscribeAt119(w, id, "start=2026-01-01", "next_billing_date=2027-04-01")
+	}
+	play(w, "biller customer set cus_exempt --tax-exempt",
+		"biller customer set cus_reverse --country FR --tax-id FR12345678901", "2027-03-01", "at 2027-03-31")
+	wantMarch := func() {
+		wantReportRows(w, "2027-03", "mrr_lines", "subscription_id closing",
+			"exempt 119.00", "home 100.00", "reverse 119.00")
+	}
+	wantMarch()
+	play(w, "2027-04-01", "biller customer set cus_home --country US")
+	wantMarch()
+	wantReportRows(w, "2027-04", "mrr", mrrFigures, "eur 338.00 0.00 0.00 0.00 0.00 0.00 338.00")
+}

@@ -19,6 +19,11 @@ type Timeline struct {
 	Coupons  []CouponUse
 	Catalog  pricing.Catalog
 
+	// A migrated subscription has MRR long before its first invoice. Until then it is taxed as MigratedBuyer is
+	// by TaxRules. That is nil for any other subscription.
+	MigratedBuyer *pricing.Buyer
+	TaxRules      *pricing.TaxRules
+
 	priced  priceInputs // of the last price that was worked out, since most months repeat it
 	monthly money.Minor
 }
@@ -60,7 +65,7 @@ func (t *Timeline) MRROn(day calendar.Date, cutOff time.Time) MRR {
 		return MRR{}
 	}
 	t.dropEndedDiscounts(&terms, day, cutOff)
-	inputs := priceInputs{terms, t.taxPercent(cutOff)}
+	inputs := priceInputs{terms, t.taxPercent(terms.Currency, day, cutOff)}
 	if inputs != t.priced {
 		tariff := pricing.Tariff{Terms: terms, Catalog: t.Catalog}
 		t.monthly = tariff.MonthlyPrice(day, inputs.taxPercent)
@@ -124,11 +129,14 @@ func (t *Timeline) accountAt(cutOff time.Time) *Account {
 	return a
 }
 
-func (t *Timeline) taxPercent(cutOff time.Time) money.Decimal {
+func (t *Timeline) taxPercent(currency money.Currency, day calendar.Date, cutOff time.Time) money.Decimal {
 	for _, rate := range slices.Backward(t.TaxRates) {
 		if rate.IssuedAt.Before(cutOff) {
 			return rate.Percent
 		}
 	}
-	return ""
+	if t.MigratedBuyer == nil {
+		return ""
+	}
+	return t.TaxRules.For(t.MigratedBuyer, currency, day, false).TaxPercent
 }

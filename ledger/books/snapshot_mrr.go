@@ -8,6 +8,7 @@ import (
 
 	"biller/internal/billing"
 	"biller/internal/pricing"
+	"biller/ledger"
 	"biller/ledger/internal/table"
 )
 
@@ -62,12 +63,32 @@ const couponsBySubscription = `
 	WHERE coupon IS NOT NULL AND coupon IN (SELECT id FROM coupons WHERE definition ->> 'periods' IS NOT NULL)
 	GROUP BY 1`
 
+// migratedBuyer is what the tax of a migrated subscription s follows from before its first invoice. Once there is
+// that invoice it decides, so that later edits of the customer leave those months alone.
+const migratedBuyer = `
+	CASE WHEN s.next_billing_date IS NOT NULL AND EXISTS (SELECT FROM sellers) THEN coalesce(
+		(
+			SELECT json_build_object(
+				'country', tax_country, 'region', tax_region, 'tax_exempt', coalesce(tax_percent, 0) = 0)
+			FROM invoices
+			WHERE account_id = s.id AND kind = 'cycle'
+			ORDER BY issued_at, due_on, revision
+			LIMIT 1
+		),
+		(
+			SELECT json_build_object('country', country, 'region', region, 'tax_id', tax_id, 'tax_exempt', tax_exempt)
+			FROM customers
+			WHERE id = s.owner
+		),
+		'{}'
+	) END`
+
 // selectTimelines has a row for each version of a subscription, under each customer that it has ever had.
 var selectTimelines = `
 	SELECT s.owner, coalesce(a.created_at, s.start) AS added_at,
 		` + table.DatedTerms.Except("payment_method", "mandate", "timezone", "collection", "net_days").
 	SelectFrom("s", table.TermsExprs) + `,
-		arrears.spans, taxed.rates, redeemed.uses
+		arrears.spans, taxed.rates, redeemed.uses, ` + migratedBuyer + ` AS buyer
 	FROM (
 		SELECT customer AS owner, 0 AS number, NULL::date AS effective_on, NULL::timestamptz AS recorded_at, s.*
 		FROM subscriptions s
@@ -90,20 +111,22 @@ type timelineRow struct {
 	Spans   []byte    `db:"spans"`
 	Rates   []byte    `db:"rates"`
 	Uses    []byte    `db:"uses"`
+	Buyer   []byte    `db:"buyer"`
 }
 
-func (row *timelineRow) timeline(catalog pricing.Catalog) (*billing.Timeline, error) {
-	t := &billing.Timeline{AddedAt: row.AddedAt, Catalog: catalog}
+func (row *timelineRow) timeline(catalog pricing.Catalog, taxes *pricing.TaxRules) (*billing.Timeline, error) {
+	t := &billing.Timeline{AddedAt: row.AddedAt, Catalog: catalog, TaxRules: taxes}
 	err := errors.Join(
-		decodeList(row.Spans, &t.Arrears), decodeList(row.Rates, &t.TaxRates), decodeList(row.Uses, &t.Coupons))
+		decodeJSON(row.Spans, &t.Arrears), decodeJSON(row.Rates, &t.TaxRates),
+		decodeJSON(row.Uses, &t.Coupons), decodeJSON(row.Buyer, &t.MigratedBuyer))
 	if err != nil {
 		return nil, fmt.Errorf("the past of %q: %w", row.ID, err)
 	}
 	return t, nil
 }
 
-// decodeList reads a JSON array that may be NULL.
-func decodeList[T any](column []byte, into *[]T) error {
+// decodeJSON reads a column that may be NULL.
+func decodeJSON[T any](column []byte, into *T) error {
 	if column == nil {
 		return nil
 	}
@@ -113,6 +136,10 @@ func decodeList[T any](column []byte, into *[]T) error {
 // Timelines visits each customer, in order, with every subscription that has ever been theirs.
 func (s *Snapshot) Timelines(visit func(customer string, subscriptions []*billing.Timeline) error) error {
 	catalog, err := s.catalog()
+	if err != nil {
+		return err
+	}
+	taxes, err := ledger.ReadTaxRules(s.tx)
 	if err != nil {
 		return err
 	}
@@ -126,7 +153,7 @@ func (s *Snapshot) Timelines(visit func(customer string, subscriptions []*billin
 			timelines = nil
 		}
 		if timelines == nil || row.ID != id {
-			t, err := row.timeline(catalog)
+			t, err := row.timeline(catalog, &taxes)
 			if err != nil {
 				return err
 			}
