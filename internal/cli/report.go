@@ -123,7 +123,7 @@ func (a *app) report(ctx context.Context, o *reportOptions) error {
 	var head report.Head
 	err = a.writeOutput(path, func(w io.Writer, spillDir string) error {
 		return books.Of(l).ReadSnapshot(ctx, window, func(snapshot *books.Snapshot) error {
-			r, err := report.New(snapshot, accounts)
+			r, err := o.newReport(snapshot, accounts, basis)
 			if err != nil {
 				return err
 			}
@@ -141,12 +141,22 @@ func (a *app) report(ctx context.Context, o *reportOptions) error {
 	return err
 }
 
+// csvTable is the table that a CSV holds.
+func (o *reportOptions) csvTable() string { return cmp.Or(o.table, "lines") }
+
+func (o *reportOptions) newReport(s *books.Snapshot, codes report.Accounts, b report.Basis) (*report.Report, error) {
+	if o.format.String() == "csv" {
+		return report.NewForTable(s, codes, b, o.csvTable())
+	}
+	return report.New(s, codes)
+}
+
 func (o *reportOptions) write(r *report.Report, w io.Writer, spillDir string) error {
 	switch o.format.String() {
 	case "json":
 		return r.WriteJSON(jsonEscaper{w})
 	case "csv":
-		return r.WriteCSV(w, cmp.Or(o.table, "lines"))
+		return r.WriteCSV(w, o.csvTable())
 	case "xlsx":
 		return r.WriteXLSX(w, spillDir)
 	case "html":
@@ -156,15 +166,20 @@ func (o *reportOptions) write(r *report.Report, w io.Writer, spillDir string) er
 	}
 }
 
-// announce gives the verdict to whoever would not otherwise see it: a CSV has no place for one.
+// announce gives the verdict to whoever would not otherwise see it: a CSV has no place for one. A CSV is not called
+// balanced, since the ties of the other tables have not been checked.
 func (a *app) announce(head report.Head, path, format string) {
 	a.progress.clear()
 	if head.Verdict != report.Balanced && (path != "" || format == "csv") {
 		a.log.Warn("the report is not balanced", "verdict", head.Verdict, "why", strings.Join(head.Reasons, " "))
 	}
 	if path != "" {
+		verdict := strings.ToLower(head.Verdict.Title())
+		if format == "csv" && head.Verdict == report.Balanced {
+			verdict = "reconciled"
+		}
 		p := newPage(a.stdout)
-		p.linef("Wrote %s: %s.", path, strings.ToLower(head.Verdict.Title()))
+		p.linef("Wrote %s: %s.", path, verdict)
 		_ = p.flush()
 	}
 }

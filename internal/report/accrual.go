@@ -76,7 +76,7 @@ func (r *Report) tieAccruals() error {
 		return nil
 	})
 	if err != nil {
-		return err
+		return fmt.Errorf("roll the accounts forward: %w", err)
 	}
 	for _, c := range r.accruals.currencies() {
 		for _, f := range rollForwards {
@@ -93,10 +93,7 @@ func (r *Report) tieRollForward(f rollForward, c money.Currency) {
 	if moved == open {
 		return
 	}
-	if r.Verdict == Balanced {
-		r.Verdict = ExceptionsOpen
-	}
-	r.Reasons = append(r.Reasons, fmt.Sprintf(
+	r.withholdBalanced(fmt.Sprintf(
 		"The roll-forward `%s` does not tie: its movements come to %s, and its open items to %s. "+
 			"The table `accrual_lines` has both.", f.name, c.Format(moved), c.Format(open)))
 }

@@ -6,6 +6,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -66,6 +67,15 @@ type Report struct {
 
 // New returns the report on a snapshot, with its verdict. The tables are computed when they are read.
 func New(snapshot *books.Snapshot, accounts Accounts) (*Report, error) {
+	r, err := newUntied(snapshot, accounts)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.tieAll()
+}
+
+// newUntied returns a report whose verdict goes only by what has been reconciled.
+func newUntied(snapshot *books.Snapshot, accounts Accounts) (*Report, error) {
 	r := &Report{
 		snapshot:    snapshot,
 		accounts:    accounts,
@@ -96,10 +106,7 @@ func New(snapshot *books.Snapshot, accounts Accounts) (*Report, error) {
 		return nil, err
 	}
 	r.judge(coverage)
-	if err := r.tieAccruals(); err != nil {
-		return nil, fmt.Errorf("roll the accounts forward: %w", err)
-	}
-	return r, r.tieTaxAndMRR()
+	return r, nil
 }
 
 func (r *Report) local(t time.Time) time.Time { return t.In(r.snapshot.Zone).Truncate(time.Second) }
@@ -150,16 +157,30 @@ func (r *Report) moment(t time.Time) string { return r.local(t).Format("2006-01-
 
 // Tables are all the report's tables, in the order in which they are read.
 func (r *Report) Tables() []Table {
-	return []Table{
+	tables := []Table{
 		r.summaryTable(), r.completenessTable(),
 		r.totalsTable(), r.bridgeTable(), r.activityTable(), r.payoutsTable(), r.tieTable(), r.settlementTable(),
 		r.exceptionsTable(), r.closedExceptionsTable(),
 		r.ageingTable(), r.owedTable(), r.unbilledTable(), r.unbilledLinesTable(), r.declinesTable(),
 		r.dailyTable(), r.linesTable(), r.otherLinesTable(), r.journalTable(),
 		r.transfersTable(), r.customerCreditTable(),
-		r.taxTable(), r.reverseChargeTable(), r.documentNumbersTable(), r.documentsTable(),
+	}
+	return slices.Concat(tables, r.taxTables(), r.mrrTables(), r.accrualTables())
+}
+
+func (r *Report) taxTables() []Table {
+	return []Table{r.taxTable(), r.reverseChargeTable(), r.documentNumbersTable(), r.documentsTable()}
+}
+
+func (r *Report) mrrTables() []Table {
+	return []Table{
 		r.mrrTable(), r.retentionTable(), r.mrrHistoryTable(),
 		r.mrrPlansTable(), r.mrrPlanHistoryTable(), r.mrrLinesTable(),
+	}
+}
+
+func (r *Report) accrualTables() []Table {
+	return []Table{
 		r.revenueTable(), r.rollForwardTable(receivables), r.rollForwardTable(deferredRevenue),
 		r.rollForwardTable(unbilledRevenue), r.rollForwardTable(creditBalances), r.rollForwardTable(taxOwed),
 		r.waterfallTable(), r.rollForwardTable(billedElsewhere), r.accrualLinesTable(),
