@@ -235,3 +235,27 @@ func TestRevenueThatDoesNotTieIsNotBalanced(t *testing.T) {
 		})
 	}
 }
+
+func TestRevenueOfDaysThatAProrationCreditedIsNotTakenBackTwice(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string][]string{
+		"refund": {"biller invoice refund a:2027-03-01"},
+		"credit": {"biller invoice credit a:2027-03-01"},
+		"in two parts": {
+			"biller invoice credit a:2027-03-01 --amount 11.90", "at 2027-04-20", "biller invoice credit a:2027-03-01",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := booksWorld(t)
+			subscribeAt119(w, "a", "amount=109.48", "interval_count=3") // 92.00 for 92 days, and its tax
+			play(w, "2027-03-01", "at 2027-04-01", "cancel a --at 2027-04-01 --prorate", "2027-04-02", "at 2027-04-10")
+			play(w, script...)
+			w.At("2027-06-01")
+			wantReportRows(w, "2027-03", "revenue", revenueColumns, "0.00 31.00 0.00 61.00 0.00")
+			wantReportRows(w, "2027-04", "revenue", revenueColumns, "61.00 0.00 31.00 0.00 0.00")
+			wantReportRows(w, "2027-05", "revenue", revenueColumns, "0.00 0.00 0.00 0.00 0.00")
+			wantRollForwardsTie(w, "2027-04", "2027-05")
+		})
+	}
+}

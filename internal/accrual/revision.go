@@ -17,6 +17,7 @@ type Revision struct {
 	TaxOnTop   bool
 	Lines      []Line
 	Reversals  []Reversal
+	Prorations []Proration // of its period. They are earned on other invoices
 }
 
 // Reversal takes back a part of an invoice, tax included. A dispute that is won is a negative one.
@@ -41,6 +42,10 @@ type earning struct {
 	credited, creditedTax money.Minor // by credit notes
 	disputed, disputedTax money.Minor // by all other reversals
 
+	// What stands is a fraction of basis, whose lines come to whole.
+	basis []Line
+	whole money.Minor
+
 	standing   []Line        // the lines without tax, and without what was taken back
 	earned     []money.Minor // of each of those so far
 	recognized []money.Minor // of each in this window
@@ -48,7 +53,7 @@ type earning struct {
 
 // post books the revision's revenue and tax. It must have been issued before the cut-off.
 func (r *Revision) post(j *Journal) {
-	e := earning{Revision: r, journal: j}
+	e := earning{Revision: r, journal: j, basis: r.Lines, whole: r.linesTotal()}
 	e.earned = make([]money.Minor, len(r.Lines))
 	e.recognized = make([]money.Minor, len(r.Lines))
 	slices.SortStableFunc(r.Reversals, func(a, b Reversal) int { return a.At.Compare(b.At) })
@@ -77,6 +82,14 @@ func (r *Revision) post(j *Journal) {
 	e.postItems(Closing, j.to)
 }
 
+// linesTotal is what the invoice says that its lines come to, so lines that do not will break the roll-forward.
+func (r *Revision) linesTotal() money.Minor {
+	if r.TaxOnTop {
+		return r.Total - r.Tax
+	}
+	return r.Total
+}
+
 func (e *earning) enter(day calendar.Date, movement Movement, debit, credit Account, amount money.Minor) {
 	e.journal.Post(Entry{Source: e.Source, Day: day, Movement: movement, Debit: debit, Credit: credit, Amount: amount})
 }
@@ -91,6 +104,7 @@ func (e *earning) postItems(end Movement, day calendar.Date) {
 
 func (e *earning) takeBack(r Reversal) {
 	if r.IsNote {
+		e.spareProratedDays(r)
 		e.credited += r.Total
 		e.creditedTax += r.Tax
 	} else {
@@ -108,13 +122,7 @@ func (e *earning) restate() {
 		e.disputedTax = e.Currency.Share(tax, int64(disputed), int64(total))
 	}
 	net := (total - disputed) - (tax - e.disputedTax)
-
-	// The invoice says what its lines come to, so lines that do not will break the roll-forward.
-	linesTotal := e.Total
-	if e.TaxOnTop {
-		linesTotal -= e.Tax
-	}
-	e.standing = scale(e.Lines, net, linesTotal, e.Currency)
+	e.standing = scale(e.basis, net, e.whole, e.Currency)
 }
 
 // resumeOn takes the days before one as earned already.

@@ -98,6 +98,25 @@ var reversalFacts = `
 		created_at, category, amount, false, 0, ` + noLine + `
 	FROM reversals i`
 
+// prorationFacts have the prorations of each period whose invoice was refunded or credited, as they were made and
+// as they were voided.
+var prorationFacts = `
+	SELECT ` + table.IDOfInvoice + `, 7, i.revision, 2::bigint * l.number + (change.sign < 0)::int, i.account_id,
+		i.currency, change.at, l.kind, 0, false, 0, false, change.sign * l.amount_minor, l.service_start, l.service_end
+	FROM w
+	CROSS JOIN invoices i
+	JOIN lines l ON l.account_id = i.account_id AND l.period_start >= i.period_start AND l.period_start < i.period_end,
+		LATERAL (VALUES (l.created_at, 1), (l.voided_at, -1)) AS change (at, sign)
+	WHERE i.kind = 'cycle'
+		AND l.` + table.LineWaited + `
+		AND l.kind NOT IN ('usage', 'usage_discount', 'difference')
+		AND change.at < cut_off
+		AND (i.account_id, i.name, i.revision) IN (
+			SELECT account_id, invoice_name, invoice_revision
+			FROM credit_notes
+			WHERE cause IN ('refunded', 'credited')
+		)`
+
 // firstRevisionOf returns SQL that takes the revision off an invoice's ID. No invoice's name has a dot.
 func firstRevisionOf(id string) string {
 	return `CASE WHEN strpos(right(` + id + `, 8), '.') = 0 THEN ` + id + `
@@ -170,6 +189,7 @@ var invoiceFacts = inWindow + `,
 	FROM (
 		` + lineFacts + `
 		UNION ALL ` + reversalFacts + `
+		UNION ALL ` + prorationFacts + `
 		UNION ALL ` + eventFacts + `
 		UNION ALL ` + balanceFacts + `
 		UNION ALL ` + openItemFacts(accrual.Opening, "$1") + `

@@ -23,6 +23,7 @@ const (
 	fromEvent
 	fromBalance
 	fromOpenItems
+	fromProration
 )
 
 // invoiceFact is one row of invoiceFacts. Each of the queries says what it puts into Kind.
@@ -80,6 +81,8 @@ func (a *accruer) addFact(inv *accrual.Invoice, f *invoiceFact) {
 	case fromOpenItems:
 		end := accrual.Movement(f.Kind)
 		inv.Entries = append(inv.Entries, a.journal.OpenItem(f.source(), end, accrual.Receivables, f.Amount))
+	case fromProration:
+		addProration(inv, f)
 	}
 }
 
@@ -90,14 +93,32 @@ func addLine(inv *accrual.Invoice, f *invoiceFact) {
 		})
 	}
 	r := &inv.Revisions[len(inv.Revisions)-1]
-	line := accrual.Line{Kind: pricing.LineKind(f.Kind), From: f.From, To: f.To, Amount: f.LineAmount}
-	r.Lines = append(r.Lines, line)
+	r.Lines = append(r.Lines, f.line())
+}
+
+func (f *invoiceFact) line() accrual.Line {
+	return accrual.Line{Kind: pricing.LineKind(f.Kind), From: f.From, To: f.To, Amount: f.LineAmount}
+}
+
+// revisionIn returns the revision that a fact is about, or nil if all of that is in the past.
+func (f *invoiceFact) revisionIn(inv *accrual.Invoice) *accrual.Revision {
+	i := slices.IndexFunc(inv.Revisions, func(r accrual.Revision) bool { return r.Number == f.Revision })
+	if i < 0 {
+		return nil
+	}
+	return &inv.Revisions[i]
+}
+
+func addProration(inv *accrual.Invoice, f *invoiceFact) {
+	if revision := f.revisionIn(inv); revision != nil {
+		revision.Prorations = append(revision.Prorations, accrual.Proration{At: f.At, Line: f.line()})
+	}
 }
 
 func addReversal(inv *accrual.Invoice, f *invoiceFact) {
-	i := slices.IndexFunc(inv.Revisions, func(r accrual.Revision) bool { return r.Number == f.Revision })
-	if i < 0 {
-		return // all of it is in the past
+	revision := f.revisionIn(inv)
+	if revision == nil {
+		return
 	}
 	r := accrual.Reversal{At: f.At, Total: f.Amount, Tax: f.Tax, IsNote: f.Source == fromCreditNote}
 	switch f.Kind {
@@ -110,7 +131,7 @@ func addReversal(inv *accrual.Invoice, f *invoiceFact) {
 	default:
 		r.Movement, r.Against = accrual.Credited, accrual.Receivables
 	}
-	inv.Revisions[i].Reversals = append(inv.Revisions[i].Reversals, r)
+	revision.Reversals = append(revision.Reversals, r)
 }
 
 // eventEntries are the entries of the events that move money.
