@@ -43,11 +43,11 @@ func TestLogoThatPassesTheCheckCanBeDrawn(t *testing.T) {
 
 func TestUnusableLogoIsRefused(t *testing.T) {
 	for want, file := range map[string][]byte{
-		"not a PNG":  encoded(asGIF, image.NewGray(image.Rect(0, 0, 4, 4))),
-		"or a JPEG":    []byte("<svg/>"),
-		"damaged":  sampleLogo()[:200],
-		"2001 × 1": encoded(png.Encode, image.NewGray(image.Rect(0, 0, MaxLogoPixels+1, 1))),
-		"256 KiB":  append(sampleLogo(), make([]byte, MaxLogoBytes)...),
+		"not a PNG": encoded(asGIF, image.NewGray(image.Rect(0, 0, 4, 4))),
+		"or a JPEG": []byte("<svg/>"),
+		"damaged":   sampleLogo()[:200],
+		"2001 × 1":  encoded(png.Encode, image.NewGray(image.Rect(0, 0, MaxLogoPixels+1, 1))),
+		"256 KiB":   append(sampleLogo(), make([]byte, MaxLogoBytes)...),
 	} {
 		if err := CheckLogo(file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
