@@ -20,6 +20,7 @@ type row struct {
 	Canceled                 bool      // Stripe had to cancel its intent first
 	Unsent                   bool      // it had nothing to charge, or too little
 	Adopted                  string    // the intent
+	Corrects                 string    // the first day of a period whose prorations it has apart, for the sake of their tax
 }
 
 const selectRows = `
@@ -27,7 +28,10 @@ const selectRows = `
 		revision, issued_at AS issued, least(first_declined_at, e.declined, '2200-01-01') AS declined,
 		coalesce(closed_at, '2200-01-01') AS closed, coalesce(cancels, 0) > 0 AS canceled,
 		(i.state IN ('paid', 'carried') AND charge_id IS NULL OR note LIKE 'too small%') IS TRUE AS unsent,
-		coalesce(e.adopted, '') AS adopted
+		coalesce(e.adopted, '') AS adopted,
+		CASE WHEN named_by LIKE 'credit from line %' THEN (
+			SELECT min(period_start)::text FROM lines l WHERE (l.account_id, l.invoice_name) = (i.account_id, i.name)
+		) ELSE '' END AS corrects
 	FROM invoices i LEFT JOIN (
 		SELECT invoice_id, min(at) FILTER (WHERE type LIKE '%.declined') AS declined,
 			min(intent_id) FILTER (WHERE type LIKE '%.adopted') AS adopted
@@ -179,6 +183,10 @@ func stepsOf(r row, rows []row, commands map[int64]bool) (steps []step) {
 	switch {
 	case isRevision:
 		steps = append(steps, step{r.Issued, closingAt(r.Issued), r.Name, func(b *books) { b.revise(r.Name) }})
+	case r.Corrects != "":
+		// It was split off an invoice of the same instant, so it is noted before anything else happens then.
+		apart := func(b *books) { b.apart = append(b.apart, correction{r.Name, parseDay(r.Corrects), r.Issued}) }
+		steps = append(steps, step{r.Issued, -1, r.Name, apart})
 	case kindOf(r.Name) == "cycle":
 		steps = append(steps, step{r.Issued, opening, r.Name, func(b *books) { b.open(parseDay(r.Name)) }})
 	case kindOf(r.Name) == "final":

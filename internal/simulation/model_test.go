@@ -20,6 +20,7 @@ type books struct {
 	invoices map[string]*invoice // the latest revisions, by the names that stripesim.Payment.Invoice gives them
 	lines    []*line
 	balance  int64
+	apart    []correction
 
 	mayClose     map[string][]string // the states that operators have asked for, by invoice
 	givenUpUntil day                 // days before it may have been skipped by a release, or voided
@@ -28,6 +29,13 @@ type books struct {
 	now      time.Time
 	problems []string
 	tally    tally
+}
+
+// correction is an invoice of its own for the prorations of a period that was taxed at another rate.
+type correction struct {
+	name   string
+	period day
+	at     time.Time
 }
 
 type datedTerms struct {
@@ -181,6 +189,14 @@ func (b *books) bill(p *period, price int64, waiting []*line) {
 
 // issue applies the balance to some lines, and closes the invoice if there is nothing to charge.
 func (b *books) issue(name string, lines []*line) *invoice {
+	for _, c := range where(b.apart, func(c correction) bool { return c.at.Equal(b.now) }) {
+		own := where(lines, func(l *line) bool { return l.period == c.period && !l.isPrice })
+		if len(own) > 0 && len(own) < len(lines) {
+			b.issue(c.name, own)
+			lines = where(lines, func(l *line) bool { return !slices.Contains(own, l) })
+			b.tally["credits with a tax of their own"]++
+		}
+	}
 	inv := &invoice{name: name, lines: lines, state: owed, isRevision: b.invoices[name] != nil}
 	for _, l := range lines {
 		l.invoice = inv
