@@ -4,12 +4,15 @@ package billertest
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 
@@ -36,6 +39,10 @@ func Main(m *testing.M) {
 }
 
 func run(m *testing.M) (code int, err error) {
+	// The tests wait for processes as much as they compute. A -parallel flag is parsed later, and so wins.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
+		return 0, err
+	}
 	ctx := context.Background()
 	Server, err = localpg.Start(ctx, localpg.Options{})
 	if err != nil {
