@@ -100,6 +100,7 @@ func (s *Sim) succeed(ch *charge) {
 	if ch.booked == nil {
 		s.bookCharge(ch)
 	}
+	s.invoicePaid(ch.intent.invoice)
 	s.stats.Payments++
 	s.stats.LastPayment = time.Now()
 	if s.stats.FirstPayment.IsZero() {
@@ -111,6 +112,7 @@ func (s *Sim) fail(ch *charge, why failure) {
 	ch.status = Failed
 	ch.failure = &why
 	ch.intent.become(snapshot{status: RequiresPaymentMethod, charge: ch, declined: true})
+	s.invoiceFailed(ch.intent.invoice)
 	if ch.booked != nil {
 		ch.reversed = s.reverse(ch.booked, "payment_failure_refund", "charge_failure")
 	}
@@ -166,7 +168,8 @@ func (ch *charge) render(b []byte, v view) []byte {
 	return fmt.Appendf(b, chargeTemplate,
 		ch.id(), in.amount, captured, ch.refunded, link(v, "balance_transaction", ch.booked),
 		ch.status != Failed, ch.created, in.currency, text(in.customer), text(in.description), ch.disputed,
-		link(v, "failure_balance_transaction", ch.reversed), text(e.code), text(e.message), v.live, in.metadata,
+		link(v, "failure_balance_transaction", ch.reversed), text(e.code), text(e.message),
+		link(v, "invoice", in.invoice), v.live, in.metadata,
 		text(why.AdviceCode), network, text(why.DeclineCode), outcome, ch.status == Succeeded,
 		link(v, "payment_intent", in), text(ch.method), methodDetails[ch.kind], ch.refunded == in.amount, ch.status)
 }
@@ -193,7 +196,7 @@ const chargeTemplate = `{
   "failure_code": %s,
   "failure_message": %s,
   "fraud_details": {},
-  "invoice": null,
+  "invoice": %s,
   "livemode": %t,
   "metadata": %s,
   "on_behalf_of": null,

@@ -65,20 +65,35 @@ func (s *Sim) schedule(t task) {
 	s.agenda = slices.Insert(s.agenda, i, t)
 }
 
-// catchUp runs each overdue task as of the instant when it fell due.
+// catchUp runs each overdue task, and closes each period that is over, as of the instant when it fell due.
 func (s *Sim) catchUp() {
 	now := s.clock.read()
-	for len(s.agenda) > 0 && !s.agenda[0].due.After(now) {
-		next := s.agenda[0]
-		s.agenda[0] = task{}
-		s.agenda = s.agenda[1:]
-		s.now = next.due
-		if next.request != nil {
-			s.dispatch(next.request)
-		} else {
-			s.conclude(next.debit, next.why)
+	for {
+		taskDue := len(s.agenda) > 0 && !s.agenda[0].due.After(now)
+		until := now
+		if taskDue {
+			until = s.agenda[0].due
 		}
+		if s.closeNextPeriod(until) {
+			continue
+		}
+		if !taskDue {
+			break
+		}
+		s.runNextTask()
 	}
 	s.now = now
 	s.idempotency.prune(now)
+}
+
+func (s *Sim) runNextTask() {
+	next := s.agenda[0]
+	s.agenda[0] = task{}
+	s.agenda = s.agenda[1:]
+	s.now = next.due
+	if next.request != nil {
+		s.dispatch(next.request)
+	} else {
+		s.conclude(next.debit, next.why)
+	}
 }

@@ -20,9 +20,12 @@ func (s *Sim) SetCustomer(id string, c Customer) {
 	s.lock()
 	defer s.mu.Unlock()
 	s.customers[id] = c
+	if c.Deleted {
+		s.cancelSubscriptionsOf(id)
+	}
 }
 
-// DeleteCustomer deletes a customer. Its past payments stay.
+// DeleteCustomer deletes a customer and cancels its subscriptions. Its past payments stay.
 func (s *Sim) DeleteCustomer(id string) { s.SetCustomer(id, Customer{Deleted: true}) }
 
 func (s *Sim) customer(id string) (c Customer, exists bool) {
@@ -48,26 +51,10 @@ func (s *Sim) checkCustomer(id string) *apiError {
 }
 
 func (s *Sim) readCustomer(c *call) result {
-	customer, exists := s.customer(c.id)
-	if !exists {
+	if _, exists := s.customer(c.id); !exists {
 		return notFound("customer", c.id)
 	}
-	if customer.Deleted {
-		return ok(literal(fmt.Sprintf(`{"id": %s, "object": "customer", "deleted": true}`, text(c.id))))
-	}
-	var method methodObject
-	if id := customer.DefaultMethod; id != "" {
-		method = methodObject{id, c.id, s.method(id).Type, s.method(id).Last4}
-	}
-	settings, _ := c.view().into("invoice_settings")
-	return ok(literal(fmt.Sprintf(`{
-  "id": %s, "object": "customer", "address": null, "balance": 0, "created": 1700000000, "currency": null,
-  "default_source": %s, "delinquent": false, "description": null, "discount": null, "email": null,
-  "invoice_prefix": "SIM00000",
-  "invoice_settings": {"custom_fields": null, "default_payment_method": %s, "footer": null, "rendering_options": null},
-  "livemode": %t, "metadata": {}, "name": null, "next_invoice_sequence": 1, "phone": null, "preferred_locales": [],
-  "shipping": null, "tax_exempt": "none", "test_clock": null
-}`, text(c.id), text(customer.DefaultSource), link(settings, "default_payment_method", method), settings.live)))
+	return s.rendered(c, s.payerOrBlank(c.id))
 }
 
 func (s *Sim) readAccount(*call) result {

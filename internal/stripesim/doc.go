@@ -39,6 +39,21 @@
 // that of a debit is pending for 3 days. SEPA and ACH allow 180 days, and ACH
 // only a whole refund. [Sim.FailRefund] fails one at any later time.
 //
+// # Billing
+//
+// [Sim.AddPrice], [Sim.AddCoupon], [Sim.AddTaxRate], [Sim.SetCustomerDetails],
+// [Sim.AddSubscription] and [Sim.AddInvoiceItem] set up Stripe Billing, under IDs
+// that the caller chooses. A subscription renews or ends when the clock passes
+// the end of its period, or later by [Sim.SetBillingDelay]. Its invoice is
+// finalized and charged at once, and never retried. One that is sent stays open,
+// and does not make the subscription past due.
+//
+// Customers and the application act through [Sim.RecordUsage],
+// [Sim.CancelSubscription], [Sim.SetCancelAtPeriodEnd], [Sim.ChangeQuantity],
+// [Sim.ChangePrice], [Sim.SetSubscriptionMethod] and [Sim.ApplyCoupon].
+// [Sim.Subscription] and [Sim.Invoices] say what came of it. [Sim.Save] leaves
+// Billing out.
+//
 // # Time
 //
 // Timestamps, the Date header, the 24 hours of an idempotency key, pending

@@ -52,9 +52,12 @@ func noSuch(noun, param, id string) *apiError {
 }
 
 func notFound(noun, id string) result {
-	e := noSuch(noun, "id", id)
-	e.status = http.StatusNotFound
-	return e.result()
+	return noSuch(noun, "id", id).withStatus(http.StatusNotFound).result()
+}
+
+func (e *apiError) withStatus(status int) *apiError {
+	e.status = status
+	return e
 }
 
 func throttled(limiter string) *apiError {

@@ -25,6 +25,7 @@ type intent struct {
 	currency, customer, description string
 	metadata                        metadata
 	options                         *intentOptions // nil for the defaults
+	invoice                         *invoice       // nil unless Billing made it
 	now                             *snapshot
 }
 
@@ -112,7 +113,7 @@ func (at *snapshot) render(b []byte, v view) []byte {
 	return fmt.Appendf(b, intentTemplate,
 		id, at.amount, received, automatic, timestamp(canceled.at), text(canceled.reason),
 		id, at.created, at.currency, text(at.customer), text(at.description),
-		failure, link(v, "latest_charge", at.charge),
+		link(v, "invoice", at.invoice), failure, link(v, "latest_charge", at.charge),
 		v.live, at.metadata, nextAction, text(at.method), types, text(options.suffix), at.status)
 }
 
@@ -152,7 +153,7 @@ const intentTemplate = `{
   "currency": "%s",
   "customer": %s,
   "description": %s,
-  "invoice": null,
+  "invoice": %s,
   "last_payment_error": %s,
   "latest_charge": %s,
   "livemode": %t,

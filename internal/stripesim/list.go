@@ -64,9 +64,14 @@ func parseListQuery(c *call) (listQuery, *apiError) {
 	return q, nil
 }
 
+// finder looks objects up by ID.
+type finder[T object] interface {
+	find(id string) (T, bool)
+}
+
 // list answers with one page of the objects in from, newest first. from is all or part of the table t,
 // in which cursors are looked up. keep filters the objects, unless it is nil.
-func list[T object](c *call, t *table[T], from *timeline[T], keep func(T) bool) result {
+func list[T object](c *call, t finder[T], from *timeline[T], keep func(T) bool) result {
 	q, e := parseListQuery(c)
 	if e != nil {
 		return e.result()
@@ -97,7 +102,7 @@ func list[T object](c *call, t *table[T], from *timeline[T], keep func(T) bool) 
 	return ok(p)
 }
 
-func beyondCursor[T object](c *call, t *table[T], window []T) ([]T, *apiError) {
+func beyondCursor[T object](c *call, t finder[T], window []T) ([]T, *apiError) {
 	for _, name := range []string{"starting_after", "ending_before"} {
 		if !c.Params.Has(name) {
 			continue
@@ -119,7 +124,7 @@ func beyondCursor[T object](c *call, t *table[T], window []T) ([]T, *apiError) {
 	return window, nil
 }
 
-func read[T object](c *call, t *table[T], noun string) result {
+func read[T object](c *call, t finder[T], noun string) result {
 	o, found := t.find(c.id)
 	if !found {
 		return notFound(noun, c.id)

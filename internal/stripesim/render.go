@@ -64,10 +64,10 @@ func link[T interface {
 // expandable gives, for each kind of object, the kind behind each field that
 // expand[] may name.
 var expandable = map[string]map[string]string{
-	"intent": {"latest_charge": "charge"},
+	"intent": {"latest_charge": "charge", "invoice": "invoice"},
 	"charge": {
 		"balance_transaction": "transaction", "failure_balance_transaction": "transaction",
-		"payment_intent": "intent",
+		"payment_intent": "intent", "invoice": "invoice",
 	},
 	"refund": {
 		"balance_transaction": "transaction", "failure_balance_transaction": "transaction",
@@ -80,7 +80,7 @@ var expandable = map[string]map[string]string{
 	"dispute":      {"payment_intent": "intent", "charge": "charge"},
 	"transaction":  {"source": "source"},
 	"payout":       {"balance_transaction": "transaction"},
-	"customer":     {"invoice_settings": "settings"},
+	"customer":     {"invoice_settings": "settings", "tax_ids": "", "discount": "discount"},
 	"settings":     {"default_payment_method": ""},
 	"intents":      {"data": "intent"},
 	"charges":      {"data": "charge"},
@@ -88,6 +88,27 @@ var expandable = map[string]map[string]string{
 	"disputes":     {"data": "dispute"},
 	"transactions": {"data": "transaction"},
 	"payouts":      {"data": "payout"},
+
+	"subscription": {
+		"customer": "customer", "latest_invoice": "invoice", "default_payment_method": "", "items": "items",
+		"discount": "discount", "discounts": "discount",
+	},
+	"invoice": {
+		"customer": "customer", "subscription": "subscription", "payment_intent": "intent", "charge": "charge",
+		"lines": "lines", "discount": "discount", "discounts": "discount",
+		"total_discount_amounts": "discount amount", "total_tax_amounts": "tax amount",
+	},
+	"item":            {"price": "price", "discounts": "discount"},
+	"line":            {"price": "price", "discount_amounts": "discount amount", "tax_amounts": "tax amount"},
+	"price":           {"tiers": "", "product": "", "currency_options": ""},
+	"discount":        {"coupon": "coupon"},
+	"coupon":          {"applies_to": ""},
+	"discount amount": {"discount": "discount"},
+	"tax amount":      {"tax_rate": ""},
+	"subscriptions":   {"data": "subscription"},
+	"items":           {"data": "item"},
+	"invoices":        {"data": "invoice"},
+	"lines":           {"data": "line"},
 }
 
 func canExpand(kind, path string) bool {

@@ -21,8 +21,10 @@ type Request struct {
 	Body     string            // as sent
 	Params   url.Values        // of the query and the body
 	Intent   string            // the one in the path; after a create, the new one
-	Metadata map[string]string // that intent's, or a create's own
+	Metadata map[string]string // that intent's, or a create's or an update's own
 	Time     time.Time         // of arrival, on the simulator's clock
+
+	Subscription string // Billing's, in the path or the parameters
 
 	// The rest is known once the request has run.
 	Status   int  // Stripe's answer, even if a fault kept it from the client; 0 if dropped
@@ -56,6 +58,10 @@ func readCall(w http.ResponseWriter, r *http.Request) (*call, error) {
 	}
 	if c.Endpoint == Confirm || c.Endpoint == Cancel || c.Endpoint == Read {
 		c.Intent = c.id
+	}
+	c.Subscription = c.Params.Get("subscription")
+	if c.Endpoint == Subscriptions || c.Endpoint == UpdateSubscription {
+		c.Subscription = c.id
 	}
 	return c, nil
 }

@@ -28,6 +28,15 @@ const (
 	BalanceTransactions Endpoint = "balance_transactions"
 	Payouts             Endpoint = "payouts"
 	PortalSessions      Endpoint = "portal_sessions" // makes one
+
+	Subscriptions      Endpoint = "subscriptions"
+	UpdateSubscription Endpoint = "update_subscription"
+	Prices             Endpoint = "prices"
+	Coupons            Endpoint = "coupons"
+	TaxRates           Endpoint = "tax_rates"
+	Invoices           Endpoint = "invoices"
+	UpcomingInvoices   Endpoint = "upcoming_invoices" // and their lines
+	Events             Endpoint = "events"
 )
 
 type route struct {
@@ -85,6 +94,26 @@ var routes = map[string]*route{
 	},
 	"GET payouts/*": {Payouts, "payout", (*Sim).readPayout, nil},
 	"GET payouts":   {Payouts, "payouts", (*Sim).listPayouts, listParams()},
+
+	"POST subscriptions/*": {UpdateSubscription, "subscription", (*Sim).updateSubscription, updateSubscriptionParams},
+	"GET subscriptions/*":  {Subscriptions, "subscription", atOnce((*Sim).readSubscription), nil},
+	"GET subscriptions": {
+		Subscriptions, "subscriptions", atOnce((*Sim).listSubscriptions), listParams("status", "customer", "price"),
+	},
+
+	"GET prices/*":    {Prices, "price", (*Sim).readPrice, nil},
+	"GET coupons/*":   {Coupons, "coupon", (*Sim).readCoupon, nil},
+	"GET tax_rates/*": {TaxRates, "", (*Sim).readTaxRate, nil},
+	"GET tax_rates":   {TaxRates, "", (*Sim).listTaxRates, listParams("active", "inclusive")},
+	"GET events":      {Events, "", (*Sim).listEvents, listParams("type", "types[]")},
+
+	"GET invoices/upcoming":       {UpcomingInvoices, "invoice", atOnce((*Sim).readUpcoming), upcomingParams},
+	"GET invoices/upcoming/lines": {UpcomingInvoices, "lines", atOnce((*Sim).listUpcomingLines), upcomingLinesParams},
+
+	"GET invoices/*": {Invoices, "invoice", atOnce((*Sim).readInvoice), nil},
+	"GET invoices": {
+		Invoices, "invoices", atOnce((*Sim).listInvoices), listParams("subscription", "customer", "status"),
+	},
 }
 
 func findRoute(method, path string) (r *route, id string) {
@@ -92,7 +121,7 @@ func findRoute(method, path string) (r *route, id string) {
 	if !found {
 		return nil, ""
 	}
-	if rest == "billing_portal/sessions" { // its second part is no ID
+	if rest == "billing_portal/sessions" || strings.HasPrefix(rest, "invoices/upcoming") { // the second part is no ID
 		return routes[method+" "+rest], ""
 	}
 	parts := strings.Split(rest, "/")
@@ -111,6 +140,12 @@ func (r *route) accepts(param string) bool {
 	return slices.Contains(r.params, param)
 }
 
+// canUnset reports whether a parameter may be empty.
+func canUnset(param string) bool {
+	return strings.HasPrefix(param, "metadata[") ||
+		slices.Contains([]string{"metadata", "cancel_at", "subscription_cancel_at", commentParam}, param)
+}
+
 // dispatch checks the call against its route and runs it. The caller holds mu.
 func (s *Sim) dispatch(c *call) result {
 	if c.route == nil {
@@ -125,7 +160,7 @@ func (s *Sim) dispatch(c *call) result {
 		if !c.route.accepts(name) {
 			return invalid("parameter_unknown", name, "Received unknown parameter: %s", name).result()
 		}
-		if values[0] == "" && !strings.HasPrefix(name, "metadata[") {
+		if values[0] == "" && !canUnset(name) {
 			return invalid("parameter_invalid_empty", name,
 				"You passed an empty string for '%s', which cannot be unset.", name).result()
 		}

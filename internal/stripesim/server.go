@@ -62,7 +62,7 @@ func (s *Sim) arrive(c *call) func(Request) Fault {
 	}
 	if in, found := s.intents.find(c.Intent); found {
 		c.Metadata = in.metadata.decode()
-	} else if c.Endpoint == Create || c.Endpoint == CreateRefund {
+	} else if c.Endpoint == Create || c.Endpoint == CreateRefund || c.Endpoint == UpdateSubscription {
 		c.Metadata = c.metadata()
 	}
 	return s.fault
@@ -204,9 +204,11 @@ func (s *Sim) write(w http.ResponseWriter, c *call, reply result) {
 	_, _ = w.Write(*buffer) // this fails only if the client has left
 }
 
+func (s *Sim) requestID(c *call) string { return fmt.Sprintf("req_%08x%06x", s.salt, c.number) }
+
 func (s *Sim) setStripeHeaders(h http.Header, c *call, reply result) {
 	h.Set("Content-Type", "application/json")
-	h.Set("Request-Id", fmt.Sprintf("req_%08x%06x", s.salt, c.number))
+	h.Set("Request-Id", s.requestID(c))
 	h.Set("Stripe-Version", "2023-10-16")
 	if c.Key != "" {
 		h.Set("Idempotency-Key", c.Key)

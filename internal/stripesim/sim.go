@@ -76,6 +76,8 @@ type Sim struct {
 	disputes     table[*dispute]
 	transactions table[*transaction]
 	payouts      table[*payout]
+
+	billing billing
 }
 
 // New returns an account in which nothing has happened yet.
@@ -95,6 +97,7 @@ func New(config Config) *Sim {
 		customers:   map[string]Customer{},
 		methods:     map[string]Method{},
 		byCustomer:  map[string]*timeline[*intent]{},
+		billing:     billing{prices: map[string]*Price{}, coupons: map[string]*Coupon{}, payers: map[string]*payer{}},
 	}
 	s.clock.set(config.Start)
 	return s
