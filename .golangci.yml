@@ -90,6 +90,7 @@ linters:
             - biller/internal/calendar$
             - biller/internal/collect$
             - biller/internal/money$
+            - biller/internal/move$
             - biller/internal/pricing$
           deny: &the-rest
             - { pkg: biller/, desc: see the import table in .golangci.yml }
@@ -107,6 +108,7 @@ linters:
             - biller/internal/calendar$
             - biller/internal/collect$
             - biller/internal/money$
+            - biller/internal/move$
             - biller/internal/pricing$
           deny: *the-rest
         stripeclient:
@@ -118,6 +120,7 @@ linters:
             - biller/internal/calendar$
             - biller/internal/collect$
             - biller/internal/money$
+            - biller/internal/move$
             - biller/internal/pricing$
           deny: *the-rest
         billing:
@@ -127,6 +130,15 @@ linters:
             - biller/keys$
             - biller/internal/calendar$
             - biller/internal/collect$
+            - biller/internal/money$
+            - biller/internal/pricing$
+          deny: *the-rest
+        move:
+          files: ["${config-path}/internal/move/**"]
+          list-mode: lax
+          allow:
+            - biller/internal/billing$
+            - biller/internal/calendar$
             - biller/internal/money$
             - biller/internal/pricing$
           deny: *the-rest

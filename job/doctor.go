@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"biller/internal/billing"
+	"biller/internal/move"
 	"biller/ledger"
 )
 
@@ -34,6 +35,8 @@ type Finding struct {
 type Diagnosis struct {
 	Findings []Finding    `json:"checks"`
 	Payers   []PayerFault `json:"customers,omitempty"`
+
+	Conflicts []*move.Conflicted `json:"stripe_billing,omitempty"`
 }
 
 // doctor is one examination. A check is left out if one that it depends on has failed.

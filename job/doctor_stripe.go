@@ -33,7 +33,11 @@ func (d *doctor) checkStripe(ctx context.Context, payers bool) {
 	}
 	d.checkRefunds(ctx)
 	d.checkPortal(ctx)
-	if d.checkKey(ctx, client) && payers && d.state != nil {
+	if !d.checkKey(ctx, client) || d.state == nil {
+		return
+	}
+	d.checkStripeBilling(ctx, client)
+	if payers {
 		d.checkPayers(ctx, client)
 	}
 }

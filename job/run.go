@@ -51,6 +51,7 @@ type run struct {
 	limit      int
 	collecting *billing.Pass
 	deferred   deferredAccounts
+	moveErr    error // why subscriptions could not be read at Stripe Billing
 
 	// issue, if set, adds what the run is to collect, once the ledger has caught up with Stripe.
 	issue func(context.Context) error
@@ -106,6 +107,9 @@ func (r *run) bill(ctx context.Context) error {
 	if err := r.catchUp(ctx); err != nil {
 		return fmt.Errorf("catch up with Stripe: %w", err)
 	}
+	if err := r.followMoves(ctx, true, 0); err != nil {
+		return fmt.Errorf("look for subscriptions that Stripe Billing has ended: %w", err)
+	}
 	if err := r.recover(ctx, false); err != nil {
 		return fmt.Errorf("recover unknown outcomes: %w", err)
 	}
@@ -146,7 +150,7 @@ func (r *run) charge() error {
 	if err := r.run.Announce(r.charging, r.among, r.collecting); err != nil {
 		return fmt.Errorf("announce ends, trials and renewals: %w", causeOr(r.charging, err))
 	}
-	return nil
+	return r.followMoves(r.charging, false, maxPolls)
 }
 
 // Check refuses settings with which no run could work.
@@ -236,6 +240,8 @@ func (r *run) conclude(err error) error {
 		return cmp.Or(err, countErr)
 	case r.Failed > 0:
 		return r.faultError()
+	case r.moveErr != nil:
+		return r.moveErr
 	case r.Uncapped > 0:
 		const text = "--daily-cap has no amount for %s, so %d subscriptions wait until it has"
 		return NeedsPerson{fmt.Errorf(text, r.deferred.uncappedCurrencies(), r.Uncapped)}

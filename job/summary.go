@@ -81,6 +81,9 @@ func (r *run) count(e billing.Event) {
 	case billing.CanceledUnpaid:
 		r.Canceled++
 	case billing.SubscriptionHeld:
+		if billing.HoldReason(e.Code).WaitsForStripe() {
+			return
+		}
 		r.Held++
 		r.log.Warn("held", "subscription", e.SubscriptionID, "guard", e.Code, "detail", e.Detail,
 			"next", billing.HoldReason(e.Code).Remedy(e.SubscriptionID, e.InvoiceID))

@@ -96,6 +96,9 @@ func readDefinitions[T pricing.Price | pricing.Coupon](
 func (l *loader) loadCatalog() error {
 	names := newCatalogNames()
 	names.add(l.Items, l.Coupon)
+	for i := range l.Catalog {
+		names.add(l.Catalog[i].Items, l.Catalog[i].Coupon)
+	}
 	for _, a := range l.accounts {
 		names.add(a.Items, a.Coupon)
 		for i := range a.History {

@@ -73,6 +73,7 @@ ALTER TABLE accounts
   ADD earlier_marks  text,
   ADD cutting_over   boolean NOT NULL DEFAULT false,
   ADD foreign_seen_at timestamptz, -- null unless another system billed the subscription before
+  ADD stripe_until   timestamptz, -- null unless it comes from Stripe Billing
   ADD customer       text COLLATE "C", -- in customers; a foreign key would cost every subscription a look
   ADD currency       text,
   -- No subscription's ID begins with a space.
@@ -85,7 +86,7 @@ CREATE TABLE holds (
   account_id text COLLATE "C" NOT NULL,
   reason     text NOT NULL CONSTRAINT hold_reason_is_known
                CHECK (reason IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected', 'exchange_rate',
-                                 'intent', 'adopted', 'cut_over', 'operator')),
+                                 'intent', 'adopted', 'cut_over', 'operator', 'at_stripe', 'taken_over', 'stripe_changed')),
   detail     text NOT NULL,
   intent_id  text COLLATE "C",
   invoice_id text,
@@ -752,7 +753,7 @@ BEGIN
   EXECUTE $sql$
     UPDATE accounts a SET version = version + 1, claimed_by = NULL, terms_edited = true,
       terms_dated_on = greatest(a.terms_dated_on, $sql$ || effective_on || $sql$),
-      hold = CASE WHEN a.hold IN ('intent', 'adopted', 'cut_over', 'operator') THEN a.hold END,
+      hold = CASE WHEN a.hold NOT IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected', 'exchange_rate') THEN a.hold END,
       usage_from = CASE WHEN a.usage_from IS NOT NULL OR n.items IS NOT NULL THEN least(a.usage_from, $1::date - 1) END,
       last_base_minor = CASE WHEN n.currency = o.currency THEN a.last_base_minor ELSE 0 END,
       due_at = CASE WHEN a.hold IN ('backlog', 'price_jump', 'amount', 'usage', 'rejected', 'exchange_rate')

@@ -9,4 +9,4 @@ import "embed"
 var Files embed.FS
 
 // Version is the number of the last migration.
-const Version = 6
+const Version = 7

@@ -129,7 +129,8 @@ func (f *Failure) definite() bool {
 	}
 	switch f.stripe.Type {
 	case stripe.ErrorTypeCard, stripe.ErrorTypeInvalidRequest, stripe.ErrorTypeIdempotency:
-		objectMissing := f.Status == http.StatusNotFound && f.Missing()
+		hasNone := f.Missing() || f.stripe.Code == stripe.ErrorCodeInvoiceUpcomingNone
+		objectMissing := f.Status == http.StatusNotFound && hasNone
 		return f.Status == http.StatusBadRequest || f.Status == http.StatusPaymentRequired || objectMissing
 	default:
 		return false

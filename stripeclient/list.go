@@ -25,6 +25,7 @@ type listing struct {
 	endpoint endpoint
 	from, to time.Time
 	customer string
+	filter   listFilter
 	expand   []string
 	now      time.Time // for an open end: see exchange.date
 }
@@ -41,6 +42,17 @@ type listParams struct {
 	Customer      string   `form:"customer"`
 	StartingAfter string   `form:"starting_after"`
 	Expand        []string `form:"expand"`
+
+	Filter listFilter `form:"*"`
+}
+
+// listFilter has the parameters that only some lists take.
+type listFilter struct {
+	Status       string `form:"status"`
+	Type         string `form:"type"`
+	Active       string `form:"active"`
+	Price        string `form:"price"`
+	Subscription string `form:"subscription"`
 }
 
 type pageJSON[T listed] struct {
@@ -114,7 +126,7 @@ func unix(t time.Time) int64 { return max(0, t.Unix()) }
 
 func fetch[T listed](ctx context.Context, c *Client, l listing, s *slice) fetched[T] {
 	r := fetched[T]{slice: s}
-	params := &listParams{pageLimit, s.from, s.to, l.customer, s.after, l.expand}
+	params := &listParams{pageLimit, s.from, s.to, l.customer, s.after, l.expand, l.filter}
 	call := &call{endpoint: l.endpoint, reply: &r.page, params: params}
 	r.err = c.do(ctx, call)
 	r.date = call.last.date(l.now)

@@ -18,8 +18,9 @@ const (
 	Read Access = iota
 	CancelIntents
 	Charge
-	Refund // it reads and refunds, and can do nothing to an intent
-	Portal // it reads, and opens Stripe's portal for a customer
+	Refund   // it reads and refunds, and can do nothing to an intent
+	Portal   // it reads, and opens Stripe's portal for a customer
+	HandOver // it reads, and sets or undoes the end of a subscription at Stripe Billing
 )
 
 func (a Access) includes(needed Access) bool {
@@ -110,12 +111,17 @@ func (a allowlist) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
+// writers are all the endpoints that change anything.
+var writers = []endpoint{
+	createIntent, confirmIntent, cancelIntent, createRefund, createPortalSession, changeSubscription,
+}
+
 // allows judges the request itself, not what the caller says that it is.
 func (a allowlist) allows(request *http.Request) bool {
 	if request.Method == http.MethodGet {
 		return true
 	}
-	for _, e := range [...]endpoint{createIntent, confirmIntent, cancelIntent, createRefund, createPortalSession} {
+	for _, e := range writers {
 		before, after, hasID := strings.Cut(e.path, "{id}")
 		path, found := strings.CutSuffix(request.URL.EscapedPath(), after)
 		if hasID {

@@ -77,7 +77,7 @@ groups:
           runbook: docs/runbook.md#nothing-is-reconciled
 
       - alert: BillerSubscriptionsHeld
-        expr: biller_held_subscriptions > 0
+        expr: biller_held_subscriptions{reason!~"at_stripe|taken_over"} > 0
         for: 10m
         labels: { severity: ticket }
         annotations:

@@ -153,6 +153,7 @@ tests:
     input_series:
       - { series: 'biller_held_subscriptions{reason="price_jump"}', values: 0x30 3x30 }
       - { series: 'biller_held_subscriptions{reason="backlog"}', values: 0x61 }
+      - { series: 'biller_held_subscriptions{reason="taken_over"}', values: 900x61 }
     alert_rule_test:
       - { alertname: BillerSubscriptionsHeld, eval_time: 20m }
       - alertname: BillerSubscriptionsHeld

@@ -82,6 +82,32 @@ func TestStripeMockAcceptsEveryKindOfRequest(t *testing.T) {
 	}
 }
 
+func sendEveryKindOfMoveRequest(w *billertest.World) {
+	var tiers []stripesim.Tier // so many that the upcoming invoice has a second page of lines
+	for i := range int64(12) {
+		tiers = append(tiers, stripesim.Tier{UpTo: (i + 1) % 12, UnitAmount: "100"})
+	}
+	w.Must(w.Sim.AddPrice(stripesim.Price{ID: "price_tiers", Tiers: tiers}))
+	w.Must(w.Sim.AddCoupon(stripesim.Coupon{ID: "ten_off", PercentOff: "10", Duration: "forever"}))
+	atStripe(w, stripesim.Subscription{
+		ID: "sub_a", Items: []stripesim.Item{{Price: "price_tiers", Quantity: 12}}, Coupon: "ten_off",
+		CancelAt: day("2027-09-15T14:30:00Z"),
+	})
+	w.OK("import", "--from-stripe", "--price", "price_tiers")
+	w.OK("import", "--from-stripe", "--take-over")
+	w.Must(w.Sim.ChangeQuantity("sub_a", "price_tiers", 13, false))
+	w.OK("import", "--from-stripe", "--customer", "cus_sub_a")
+	w.OK("import", "--from-stripe", "--give-back")
+
+	fresh, err := w.Server.CreateDatabase(w.T.Context(), "")
+	w.Must(err)
+	defer w.Use(w.Database)
+	w.Use(fresh) // only a ledger that bills nothing yet takes Stripe's tax rates
+	w.OK("migrate")
+	applyText(w, sellerWithoutRates).WantCode(0)
+	w.OK("import", "--from-stripe", "--dry-run")
+}
+
 func sendEveryKindOfRequest(w *billertest.World) {
 	w.Subscribe("default", "payment_method=", "plan=Café & more")
 	w.Subscribe("debit", "payment_method=pm_sepa", "currency=eur")
@@ -99,6 +125,7 @@ func sendEveryKindOfRequest(w *billertest.World) {
 	visit(w).openPortal()
 	w.OK("reconcile", "--month", "2027-03")
 	w.OK("reconcile", "--from", "2027-03-02", "--to", "2027-03-03") // the pending debit is older, and is read by its ID
+	sendEveryKindOfMoveRequest(w)
 	w.Start("doctor", "--customers").Wait()                         // its verdict on this book is beside the point
 
 	var byCustomer, paged bool

@@ -91,6 +91,7 @@ type Standing struct {
 	// These are set only where another system billed the subscription before.
 	CuttingOver   bool      `db:"cutting_over"`    // biller has yet to collect a current period
 	ForeignSeenAt time.Time `db:"foreign_seen_at"` // that system's payments up to then have been put before an operator
+	StripeUntil   time.Time `db:"stripe_until"`    // if that was Stripe Billing: the end of the last period that it bills
 
 	// These spare the ledger from looking in other tables for most accounts.
 	HasCreditNotes bool          `db:"has_credit_notes"` // or refunds, or transfers

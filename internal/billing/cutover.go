@@ -119,6 +119,7 @@ func (a *Account) MayCostElsewhere(inv *Invoice, amount money.Minor) bool {
 		_, withTax := inv.Split(net, inv.Currency)
 		amounts = append(amounts, withTax)
 	}
-	mayHaveUsage := len(a.Catalog.Metered(terms.Items)) > 0 && amount > whole.Net()
+	// Stripe Billing is known to have stopped, and charges its last usage as the period begins.
+	mayHaveUsage := len(a.Catalog.Metered(terms.Items)) > 0 && amount > whole.Net() && a.StripeUntil.IsZero()
 	return mayHaveUsage || slices.Contains(amounts, amount)
 }

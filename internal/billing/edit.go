@@ -155,9 +155,10 @@ type Reach struct {
 
 	Items        pricing.Items // and Coupon are what it needs of the price list
 	Coupon       string
-	Customer     string   // a new one, whose details it needs
-	UsageEvents  []string // by ID
-	RunningUsage bool     // the readings of the windows that have not ended
+	Catalog      []pricing.Terms // and so are those that these name
+	Customer     string          // a new one, whose details it needs
+	UsageEvents  []string        // by ID
+	RunningUsage bool            // the readings of the windows that have not ended
 }
 
 // ReachOf says what to load for an edit.

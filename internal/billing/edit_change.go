@@ -35,7 +35,7 @@ func (c Change) apply(a *Account, requestID string, now time.Time) ([]*Invoice, 
 	if a.due(a.nextScheduledAt()) && !c.Unschedule {
 		// A change that is due comes before this one. A guard's hold stays for this edit to correct.
 		a.openUnlessHeld(a.dayOf(now), now)
-		if a.Hold.needsPerson() {
+		if a.Hold.outlastsEdits() {
 			a.applyScheduled(now)
 		}
 	}

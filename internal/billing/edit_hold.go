@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,6 +70,9 @@ func (r Release) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) 
 		return nil, fmt.Errorf("it has no %s hold", r.Reason)
 	case len(reasons) == 0:
 		return nil, errors.New("it is not held")
+	case cmp.Or(r.Reason, a.Hold).WaitsForStripe():
+		return nil, errors.New("it is held until Stripe Billing has ended it, and no release ends that: " +
+			"see `biller import --from-stripe --take-over`")
 	case len(reasons) > 1 && (r.Reason == "" || r.Skip):
 		return nil, fmt.Errorf("it has %d holds (%s: %s): end them one at a time with --guard REASON, "+
 			"and give any --skip with the last", len(reasons), a.Hold, a.Holds.Detail())

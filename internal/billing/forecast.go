@@ -16,6 +16,9 @@ type Forecast struct{ *Account }
 func (a *Account) Forecast() Forecast {
 	f := Forecast{a.Clone()}
 	f.pass.isForecast = true
+	if a.pass.Purpose != ToCollect { // a run has asked Stripe by now; anyone else expects it to stop as told
+		f.lift(heldFor(HoldTakenOver), "", a.pass.AsOf)
+	}
 	f.catchUpWithCalendar(a.pass.AsOf)
 	return f
 }

@@ -30,16 +30,28 @@ const (
 	HoldOperator HoldReason = "operator"
 )
 
+// A subscription that moves from Stripe Billing has one of these until Stripe has ended it. No release ends the first two.
+const (
+	HoldAtStripe      HoldReason = "at_stripe"      // it is imported, and Stripe goes on billing it
+	HoldTakenOver     HoldReason = "taken_over"     // Stripe stops at the end of the period
+	HoldStripeChanged HoldReason = "stripe_changed" // Stripe has ended it, on other terms than the ledger has
+)
+
+// MoveHolds lists those three.
+var MoveHolds = []HoldReason{HoldAtStripe, HoldTakenOver, HoldStripeChanged}
+
 // HoldReasons lists every reason.
 var HoldReasons = []HoldReason{
 	HoldBacklog, HoldPriceJump, HoldAmount, HoldUsage, HoldRejected, HoldExchangeRate,
-	HoldIntent, HoldAdopted, HoldCutOver, HoldOperator,
+	HoldIntent, HoldAdopted, HoldCutOver, HoldOperator, HoldAtStripe, HoldTakenOver, HoldStripeChanged,
 }
 
-// byGravity lists the reasons that need a person, the gravest first.
-var byGravity = []HoldReason{HoldAdopted, HoldIntent, HoldCutOver, HoldOperator}
+// byGravity lists the reasons that outlast an edit of the terms, the gravest first.
+var byGravity = []HoldReason{
+	HoldAdopted, HoldIntent, HoldCutOver, HoldStripeChanged, HoldOperator, HoldAtStripe, HoldTakenOver,
+}
 
-func (r HoldReason) needsPerson() bool { return slices.Contains(byGravity, r) }
+func (r HoldReason) outlastsEdits() bool { return slices.Contains(byGravity, r) }
 
 // Remedy names the command that ends a hold. A customer's account has no subscription, and goes by an invoice.
 func (r HoldReason) Remedy(subscription, invoice string) string {
@@ -67,6 +79,13 @@ func (r HoldReason) Remedy(subscription, invoice string) string {
 	case HoldCutOver:
 		return "stop the other system; if its payment was for this period, `biller subscription mark-paid " +
 			forShell(subscription) + "`; then " + release
+	case HoldAtStripe:
+		return "`biller import --from-stripe --take-over --subscription " + forShell(subscription) + "`"
+	case HoldTakenOver:
+		return "nothing: the first run after Stripe has ended it does"
+	case HoldStripeChanged:
+		return "`biller import --from-stripe --subscription " + forShell(subscription) + "` takes Stripe's last " +
+			"terms or says why it cannot; then set them by hand, and " + release
 	default:
 		return release
 	}
@@ -137,15 +156,15 @@ func (holds Holds) Remedy() string {
 // Held reports whether billing is deferred for this account.
 func (s *Standing) Held() bool { return s.Hold != "" }
 
-// hold keeps every hold that needs a person. One that could end by itself gives way to those.
+// hold keeps every hold that outlasts edits. One that could end by itself gives way to those.
 func (a *Account) hold(h Hold, now time.Time) {
 	isKnown := slices.ContainsFunc(a.Holds, func(had Hold) bool {
 		return had.Reason == h.Reason && had.IntentID == h.IntentID
 	})
-	if isKnown || a.Held() && !h.Reason.needsPerson() {
+	if isKnown || a.Held() && !h.Reason.outlastsEdits() {
 		return
 	}
-	if !a.Hold.needsPerson() {
+	if !a.Hold.outlastsEdits() {
 		a.Holds = nil
 	}
 	h.AccountID = a.ID

@@ -115,7 +115,7 @@ func (a *Account) nextScheduledAt() time.Time {
 func (a *Account) applyScheduled(now time.Time) {
 	for a.due(a.nextScheduledAt()) {
 		s := a.ScheduledChanges()[0]
-		if s.On > a.NextUnbilledDay() && !a.HasEnded() && (s.Prorate || s.Restart || !a.Hold.needsPerson()) {
+		if s.On > a.NextUnbilledDay() && !a.HasEnded() && (s.Prorate || s.Restart || !a.Hold.outlastsEdits()) {
 			return
 		}
 		s.EndedAt = now

@@ -81,7 +81,7 @@ func (a *Account) setTermsFrom(terms pricing.Terms, from calendar.Date, now time
 // cancel_at counts from at. The schema's trigger does the same for an edit in plain SQL.
 func (a *Account) recordTerms(entries pricing.History, at, now time.Time) {
 	a.appendTerms(entries, at)
-	a.lift(func(h Hold) bool { return !h.Reason.needsPerson() }, "its terms were edited", now)
+	a.lift(func(h Hold) bool { return !h.Reason.outlastsEdits() }, "its terms were edited", now)
 }
 
 // appendTerms is recordTerms with every hold left standing.

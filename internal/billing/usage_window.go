@@ -203,6 +203,7 @@ func (a *Account) placeInTime(w, before, after *UsageWindow) {
 	if before != nil && (before.End == w.Start || before.EndsAt.After(w.BeginsAt)) {
 		w.BeginsAt = before.EndsAt
 	}
+	w.BeginsAt = later(w.BeginsAt, a.StripeUntil) // Stripe's periods end at any time of day
 	w.EndsAt = a.begins(w.End)
 	if after != nil && (after.Start == w.End || after.BeginsAt.Before(w.EndsAt)) {
 		w.EndsAt = after.BeginsAt

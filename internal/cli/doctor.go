@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"biller/internal/move"
 	"biller/job"
 )
 
@@ -24,7 +25,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			`that the clock agrees with Stripe's, and that the key
 fits the ledger and reaches every endpoint that biller uses. It says how to fix what fails, and whether this is
 the database that the ledger last billed from, or a copy or restore of it. It also says whether the key may
-refund, which billing does not need.
+refund, which billing does not need, and names each subscription that Stripe Billing would bill as well.
 
 It writes nothing and moves no money. To try an endpoint that writes, it sends a request that Stripe has to
 reject, so a few 400s and 404s appear in Stripe's log. It exits 2 if a check fails, and 1 if one gets no answer.`,
@@ -54,6 +55,16 @@ func (a *app) doctor(ctx context.Context, o *doctorOptions) error {
 	return cmp.Or(a.print(&o.format, d, func(p *page) { printDiagnosis(p, d) }), d.Err())
 }
 
+func printConflicts(p *page, conflicts []*move.Conflicted) {
+	if len(conflicts) > 0 {
+		p.row()
+		p.row("AT STRIPE", "CUSTOMER", "IN BILLER", "PROBLEM")
+	}
+	for _, c := range conflicts {
+		p.row(c.ID, c.Customer, cmp.Or(c.InBiller, "-"), string(c.Conflict))
+	}
+}
+
 // payersShown keeps the checks on the screen. The JSON form has every subscription.
 const payersShown = 50
 
@@ -74,6 +85,7 @@ func printDiagnosis(p *page, d *job.Diagnosis) {
 	if more := len(d.Payers) - payersShown; more > 0 {
 		p.linef("and %d more, which --json lists", more)
 	}
+	printConflicts(p, d.Conflicts)
 	if d.Err() != nil {
 		return
 	}

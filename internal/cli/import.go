@@ -21,6 +21,8 @@ type importOptions struct {
 	merging ledger.ImportOptions
 	dryRun  bool
 	format  format
+
+	fromStripe stripeImportOptions
 }
 
 // importResult has the ledger's result, or else the problems.
@@ -38,8 +40,8 @@ type importResult struct {
 func (a *app) importCommand() *cobra.Command {
 	var o importOptions
 	cmd := &cobra.Command{
-		Use:   "import FILE",
-		Short: "Add and update subscriptions from CSV, TSV, XLSX or JSON",
+		Use:   "import {FILE | --from-stripe}",
+		Short: "Add and update subscriptions from CSV, TSV, XLSX or JSON, or move them from Stripe Billing",
 		Long: `Add and update subscriptions by id, all or nothing. FILE may be - for standard input.
 
 A new subscription needs id, customer, amount (or amount_minor), currency, interval and start. It may have
@@ -51,12 +53,21 @@ The exports of Stripe, WooCommerce Subscriptions, Chargebee and Recurly are know
 cannot show all that a customer pays, and are refused until --terms-final. Any other column that may bear on a charge
 is refused until --map reads it or --ignore passes over it.
 
-When moving from another system, stop that one first, and give the first unpaid day as next_billing_date.`,
+When moving from another system, stop that one first, and give the first unpaid day as next_billing_date.
+
+` + stripeImportHelp,
 		Example: `  biller import subscriptions.xlsx --dry-run
   biller import export.csv --map "Monthly Fee=amount" --ignore Coupon --date-order dmy
-  printf 'id,amount\nsub_0042,34.99\n' | biller import -`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.runImport(cmd.Context(), args[0], &o) },
+  printf 'id,amount\nsub_0042,34.99\n' | biller import -
+  biller import --from-stripe --dry-run
+  biller import --from-stripe --take-over --limit 10`,
+		Args: o.fromStripe.checkImportArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.fromStripe.isChosen {
+				return a.importFromStripe(cmd.Context(), &o)
+			}
+			return a.runImport(cmd.Context(), args[0], &o)
+		},
 	}
 	f := cmd.Flags()
 	f.BoolVar(&o.dryRun, "dry-run", false, "show what would change and what the next run would charge; keep nothing")
@@ -91,6 +102,7 @@ When moving from another system, stop that one first, and give the first unpaid 
 		"timestamps",
 		"take a time with an offset for an instant, or for the date that is written",
 	)
+	o.fromStripe.register(cmd)
 	o.format.register(cmd)
 	return cmd
 }

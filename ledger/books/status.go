@@ -106,10 +106,12 @@ func (b Books) Status(ctx context.Context) (*Status, error) {
 	})
 }
 
-// Held is the number of subscriptions that are held, for whatever reason.
+// Held is the number of subscriptions that are held, and do not merely wait for Stripe Billing.
 func (s *Status) Held() (all Count) {
-	for _, c := range s.Holds {
-		all = Count{all.N + c.N, all.Estimated || c.Estimated}
+	for reason, c := range s.Holds {
+		if !reason.WaitsForStripe() {
+			all = Count{all.N + c.N, all.Estimated || c.Estimated}
+		}
 	}
 	return all
 }
