@@ -33,7 +33,7 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"speed", speed}, {"limits", limits}, {"listing", listing}, {"pending", pending}, {"scale", scale},
-	{"usage", meteredUsage},
+	{"usage", meteredUsage}, {"move", moveFromStripe},
 }
 
 func main() {
@@ -44,7 +44,7 @@ func main() {
 	flag.Parse()
 	for _, name := range flag.Args() {
 		if !slices.ContainsFunc(scenarios, func(s scenario) bool { return s.name == name }) {
-			must(fmt.Errorf("%q is not one of speed, limits, listing, pending, scale and usage", name))
+			must(fmt.Errorf("there is no benchmark %q: see docs/performance.md", name))
 		}
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

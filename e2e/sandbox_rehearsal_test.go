@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"testing"
+	"time"
 
 	"biller/internal/stripesim"
 )
@@ -33,10 +35,25 @@ func TestSandboxTestPassesOnTheSimulator(t *testing.T) {
 		sim.DeleteCustomer(r.PathValue("id"))
 		fmt.Fprint(w, `{"deleted": true}`)
 	})
+	mux.HandleFunc("POST /v1/prices", func(w http.ResponseWriter, r *http.Request) {
+		must(t, sim.AddPrice(stripesim.Price{ID: "price_1", UnitAmount: r.FormValue("unit_amount")}))
+		fmt.Fprint(w, `{"id": "price_1"}`)
+	})
+	mux.HandleFunc("POST /v1/subscriptions", func(w http.ResponseWriter, r *http.Request) {
+		trialEnd, err := strconv.ParseInt(r.FormValue("trial_end"), 10, 64)
+		must(t, err)
+		must(t, sim.AddSubscription(stripesim.Subscription{
+			ID: "sub_1", Customer: r.FormValue("customer"), TrialEnd: time.Unix(trialEnd, 0),
+			Items: []stripesim.Item{{Price: r.FormValue("items[0][price]"), Quantity: 2}},
+		}))
+		fmt.Fprint(w, `{"id": "sub_1"}`)
+	})
 	stripe := httptest.NewServer(mux)
 	t.Cleanup(stripe.Close)
 
 	s, err := newSandbox("sk_test_rehearsal", stripe.URL)
 	must(t, err)
-	s.bill(t)
+	s.trial = 5 * time.Second
+	t.Run("bill", s.bill)
+	t.Run("move", s.move)
 }

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -21,25 +22,33 @@ import (
 )
 
 // sandbox is a Stripe account in test mode. It is asked directly, so the verdict is not biller's own.
-type sandbox struct{ key, base string }
+type sandbox struct {
+	key, base string
+	trial     time.Duration // of the subscription that is moved
+}
 
 func newSandbox(key, base string) (sandbox, error) {
 	if !strings.HasPrefix(key, "sk_test_") && !strings.HasPrefix(key, "rk_test_") {
 		return sandbox{}, errors.New("SANDBOX_STRIPE_API_KEY must be a test key, beginning sk_test_ or rk_test_")
 	}
-	return sandbox{key, base}, nil
+	return sandbox{key, base, 2 * time.Minute}, nil
 }
 
-// bill takes one card that pays and one that is declined through a run, a repeat, a restore and a reconciliation.
-// The payment is refunded in part before the restore, and that command is repeated on both sides of it.
-func (s sandbox) bill(t *testing.T) {
+// world has a new ledger with a namespace of its own, on the real clock.
+func (s sandbox) world(t *testing.T) *billertest.World {
 	w := billertest.New(t, func(c *stripesim.Config) { c.Start = time.Now() })
 	empty, err := w.Server.CreateDatabase(t.Context(), "")
 	w.Must(err)
 	w.Env = map[string]string{"STRIPE_API_KEY": s.key, "STRIPE_API_BASE": s.base, "BILLER_CLOCK": ""}
 	w.Use(empty)
 	w.OK("migrate", "--namespace", "sandbox-"+strings.ToLower(rand.Text()))
+	return w
+}
 
+// bill takes one card that pays and one that is declined through a run, a repeat, a restore and a reconciliation.
+// The payment is refunded in part before the restore, and that command is repeated on both sides of it.
+func (s sandbox) bill(t *testing.T) {
+	w := s.world(t)
 	customers := map[string]string{"pays": s.customer(w, "pm_card_visa"), "declined": s.customer(w, "pm_card_chargeCustomerFail")}
 	for id, customer := range customers {
 		w.Subscribe(id, "customer="+customer, "payment_method=", "start="+time.Now().UTC().Format(time.DateOnly))
@@ -86,6 +95,58 @@ func (s sandbox) bill(t *testing.T) {
 	wantOneIntentEach()
 	refundOnce()
 	t.Log("\n" + w.OK("reconcile").Stdout)
+}
+
+// move takes one subscription from Stripe Billing, gives it back and takes it again. It then waits for the end of a
+// short trial, and wants the first period paid once, to biller.
+func (s sandbox) move(t *testing.T) {
+	w := s.world(t)
+	customer := s.customer(w, "pm_card_visa")
+	var price, made struct{ ID string }
+	s.call(w, http.MethodPost, "/v1/prices", url.Values{
+		"currency": {"usd"}, "unit_amount": {"1250"}, "recurring[interval]": {"month"},
+		"product_data[name]": {"biller's sandbox test"},
+	}, &price)
+	s.call(w, http.MethodPost, "/v1/subscriptions", url.Values{
+		"customer": {customer}, "items[0][price]": {price.ID}, "items[0][quantity]": {"2"},
+		"trial_end": {strconv.FormatInt(time.Now().Add(s.trial).Unix(), 10)},
+	}, &made)
+	var atStripe struct {
+		Status string
+		Stops  bool `json:"cancel_at_period_end"`
+	}
+	for _, step := range []string{"--json=false", "--take-over", "--give-back", "--take-over"} {
+		t.Log("\n" + w.OK("import", "--from-stripe", "--subscription", made.ID, step).Stdout)
+		s.call(w, http.MethodGet, "/v1/subscriptions/"+made.ID, nil, &atStripe)
+		if atStripe.Stops != (step == "--take-over") {
+			t.Fatalf("after %s, cancel_at_period_end is %v", step, atStripe.Stops)
+		}
+	}
+	for deadline := time.Now().Add(s.trial + 10*time.Minute); atStripe.Status != "canceled"; time.Sleep(s.trial / 10) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the subscription is still %s", atStripe.Status)
+		}
+		w.OK("run")
+		s.call(w, http.MethodGet, "/v1/subscriptions/"+made.ID, nil, &atStripe)
+	}
+	w.OK("run")
+	var intents struct {
+		Data []struct {
+			Status string
+			Amount int64
+		}
+	}
+	s.call(w, http.MethodGet, "/v1/payment_intents?customer="+customer, nil, &intents)
+	paid := 0
+	for _, intent := range intents.Data {
+		if intent.Status == "succeeded" && intent.Amount == 2500 {
+			paid++
+		}
+	}
+	if paid != 1 {
+		t.Fatalf("Stripe has the intents %v, want one payment of 2500", intents.Data)
+	}
+	w.WantValue("paid", `SELECT string_agg(state, ' ') FROM invoices`)
 }
 
 // openPortal presses the button on a customer's page, and wants Stripe to answer with a session in its portal.

@@ -14,5 +14,6 @@ func TestYourStripeSandbox(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.bill(t)
+	t.Run("bill", s.bill)
+	t.Run("move", s.move)
 }

@@ -126,7 +126,7 @@ func sendEveryKindOfRequest(w *billertest.World) {
 	w.OK("reconcile", "--month", "2027-03")
 	w.OK("reconcile", "--from", "2027-03-02", "--to", "2027-03-03") // the pending debit is older, and is read by its ID
 	sendEveryKindOfMoveRequest(w)
-	w.Start("doctor", "--customers").Wait()                         // its verdict on this book is beside the point
+	w.Start("doctor", "--customers").Wait() // its verdict on this book is beside the point
 
 	var byCustomer, paged bool
 	for _, r := range w.Sim.Requests(stripesim.List) {

@@ -16,6 +16,8 @@ type FollowStripe struct {
 	Detail      string
 }
 
+var _ Edit = FollowStripe{}
+
 // Command implements Edit.
 func (FollowStripe) Command() string { return "import --from-stripe" }
 
