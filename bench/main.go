@@ -20,7 +20,7 @@ import (
 var (
 	sizes   = flag.String("sizes", "20000,200000", "periods due, for speed")
 	rounds  = flag.Int("rounds", 3, "runs of each worker for speed, of which the median is shown")
-	workers = flag.String("workers", "biller,river,river-lean,no-ledger,serial", "workers to compare for speed")
+	workers = flag.String("workers", "biller,invoices,river,river-lean,no-ledger,serial", "workers to compare for speed")
 	earlier = flag.String("earlier", "", "an earlier build of biller, which speed runs as the worker named earlier")
 	book    = flag.Int("book", 1_000_000, "subscriptions, for scale")
 	events  = flag.Int("events", 10_000_000, "events to import, for usage")

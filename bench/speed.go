@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -59,16 +60,60 @@ func (l *lab) sprint(name string, n int) sprint {
 	t := l.newTrial(stripesim.Config{})
 	defer t.close()
 	cmd := exec.CommandContext(l.ctx, l.biller, "run")
-	if name != "biller" && name != "earlier" {
+	if rivals[name] != nil {
 		prepareRivals(t)
 		cmd = exec.CommandContext(l.ctx, get(os.Executable()))
 		cmd.Env = []string{rivalVariable + "=" + name, fmt.Sprint(countVariable, "=", n)}
 	}
-	t.subscribe("sub_", n, "pm_")
+	if name == "invoices" {
+		t.subscribeInFull(n)
+	} else {
+		t.subscribe("sub_", n, "pm_")
+	}
 
 	const commits, wal = `SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint`, `SELECT (pg_current_wal_lsn() - '0/0')::bigint`
 	commitsBefore, walBefore := t.number(commits), t.number(wal)
 	s := sprint{t.measure(cmd), t.number(commits) - commitsBefore, t.number(wal) - walBefore}
 	t.wantCharged(n)
+	if name == "invoices" {
+		t.wantFullInvoices(n)
+	}
 	return s
+}
+
+const fullPriceList = `
+seller: {name: Acme GmbH, address: Hauptstr. 1, postal_code: "10115", city: Berlin, country: DE, currency: usd,
+  tax_id: DE123456789, email: billing@acme.example}
+tax_rates:
+  - {country: DE, percent: "19", from: 2021-01-01}
+  - {country: FR, percent: "20", from: 2021-01-01}
+  - {country: NL, percent: "21", from: 2021-01-01}
+prices:
+  - {id: seats, name: Seats, currency: usd, interval: month, model: per_unit, unit_amount: "8"}
+  - {id: support, name: Support, currency: usd, interval: month, model: per_unit, unit_amount: "19.50"}
+`
+
+// subscribeInFull is subscribe where each has two items beside its own amount, tax on top, and a customer with an address.
+func (t *trial) subscribeInFull(n int) {
+	file := filepath.Join(t.dir, "prices.yaml")
+	must(os.WriteFile(file, []byte(fullPriceList), 0o600))
+	t.run("apply", file)
+	t.exec(`
+		INSERT INTO subscriptions (id, customer, payment_method, amount, currency, interval, start, plan, items, tax_included)
+		SELECT 'sub_' || left(md5(i::text), 16), 'cus_' || right(md5(i::text), 14), 'pm_' || left(md5('m' || i), 24),
+			9.99 + i % 7 * 10, 'usd', 'month', '2027-03-01', 'Team', 'seats:' || 1 + i % 20 || ' support', false
+		FROM generate_series(1, $1::int) i`, n)
+	t.exec(`
+		INSERT INTO customers (id, created_at, name, email, address, postal_code, city, country)
+		SELECT customer, now(), 'Customer ' || right(id, 8), right(id, 8) || '@acme.example', '1 Station Road', '75001',
+			'Springfield', (ARRAY['DE', 'FR', 'NL'])[1 + abs(hashtext(customer)) % 3]
+		FROM subscriptions`)
+	t.settle()
+}
+
+func (t *trial) wantFullInvoices(n int) {
+	full := t.number(`SELECT count(*) FROM invoices WHERE number IS NOT NULL AND tax_minor > 0`)
+	if lines := t.number(`SELECT count(*) FROM lines`); full != int64(n) || lines != 3*full {
+		must(fmt.Errorf("%d invoices are numbered and taxed, with %d lines; want %d of three lines", full, lines, n))
+	}
 }

@@ -15,7 +15,7 @@ import (
 
 // selectAccounts selects accounts a with their terms. A customer's account has no subscription, and gets the
 // default terms that billing.Account describes.
-var selectAccounts = `SELECT ` + table.Terms.SelectFrom("s", map[string]string{
+var selectAccounts = `SELECT ` + table.Terms.SelectBare("s", map[string]string{
 	"id":               "a.id",
 	"customer":         "coalesce(s.customer, a.customer)",
 	"currency":         "coalesce(s.currency, a.currency)",
@@ -26,10 +26,10 @@ var selectAccounts = `SELECT ` + table.Terms.SelectFrom("s", map[string]string{
 	"tax_included":     "coalesce(s.tax_included, true)",
 	"collection":       "coalesce(s.collection, 'automatic')",
 	"net_days":         "coalesce(s.net_days, 30)",
-	"amount":           "coalesce(" + table.TermsExprs["amount"] + ", 0)",
+	"amount":           table.TermsExprs["amount"],
 	"discount_percent": table.TermsExprs["discount_percent"],
-}) + `, ` + accountColumns.SelectFrom("a", map[string]string{
-	"account_id": "NULL",
+}) + `, ` + accountColumns.SelectBare("a", map[string]string{
+	"account_id": "NULL::text",
 	"met":        "(a.met OR s.next_billing_date IS NOT NULL AND a.created_at < (SELECT last_whole_run())) IS TRUE",
 	"claimed_by": "a.claimed_by::text",
 	"last_run":   "a.last_run::text",
@@ -78,23 +78,12 @@ func ReadAccountsToRewind(tx *sqlx.Tx, ids []string, window calendar.Window) ([]
 
 // loadAccounts loads the accounts that a clause on accounts a selects.
 func loadAccounts(tx *sqlx.Tx, r reach, clause string, args ...any) ([]*Account, error) {
-	var rows []*struct {
-		pricing.Terms
-		accountRow
-	}
-	if err := tx.Select(&rows, selectAccounts+clause, args...); err != nil {
+	accounts, err := selectAccountRows(tx, clause, args...)
+	if err != nil {
 		return nil, err
 	}
-	l := &loader{tx: tx, reach: r, byID: make(map[string]*Account, len(rows))}
-	for _, row := range rows {
-		row.accountRow.ID = row.Terms.ID
-		a := &Account{}
-		a.Terms = row.Terms
-		a.Standing = row.Standing
-		a.Service = parseService(&row.accountRow)
-		a.Dunning.Barred = collect.ParseBars(row.Barred)
-		a.stored.row = row.accountRow
-		l.accounts = append(l.accounts, a)
+	l := &loader{tx: tx, reach: r, accounts: accounts, byID: make(map[string]*Account, len(accounts))}
+	for _, a := range accounts {
 		l.byID[a.ID] = a
 	}
 	for _, load := range []func() error{
@@ -112,6 +101,32 @@ func loadAccounts(tx *sqlx.Tx, r reach, clause string, args ...any) ([]*Account,
 		a.unsettleLate()
 	}
 	return l.accounts, loadTaxes(tx, l.accounts, r.Customer)
+}
+
+// selectAccountRows returns accounts that have only their terms and their own row.
+func selectAccountRows(tx *sqlx.Tx, clause string, args ...any) (accounts []*Account, err error) {
+	rows, err := tx.Query(selectAccounts+clause, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var terms pricing.Terms
+	var row accountRow
+	targets := append(table.Terms.Targets(&terms), accountColumns.Targets(&row)...)
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
+		row.ID = terms.ID
+		a := &Account{}
+		a.Terms = terms
+		a.Standing = row.Standing
+		a.Service = parseService(&row)
+		a.Dunning.Barred = collect.ParseBars(row.Barred)
+		a.stored.row = row
+		accounts = append(accounts, a)
+	}
+	return accounts, rows.Err()
 }
 
 // loader fills a batch of accounts, with one query a table at most.

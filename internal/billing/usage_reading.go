@@ -47,7 +47,7 @@ const settleAfter = 3 * day
 func (a *Account) NeededReadings(running bool) []*MeterReading {
 	a.pass.readAt = a.pass.AsOf
 	a.pass.readings = nil
-	if a.UsageFrom == 0 && a.ScheduledOn == 0 || a.pass.Purpose == ToPoll {
+	if !a.hasMeters() && a.ScheduledOn == 0 || a.pass.Purpose == ToPoll {
 		return nil
 	}
 	for _, w := range a.withPeriodsOpened().openWindows() {

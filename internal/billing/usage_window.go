@@ -68,7 +68,7 @@ func (a *Account) watchUsageFrom(d calendar.Date) { a.UsageFrom = min(d, cmp.Or(
 
 // openWindows returns the windows that are not settled, stored or not, in the order in which they end.
 func (a *Account) openWindows() (windows []UsageWindow) {
-	if a.UsageFrom == 0 {
+	if !a.hasMeters() {
 		return nil
 	}
 	var all []UsageWindow
@@ -225,8 +225,7 @@ func (a *Account) cutWindows(terms *pricing.Terms, on calendar.Date) {
 
 // noteOpenWindows moves UsageFrom up to the oldest window that is open, so that runs load no older ones.
 func (a *Account) noteOpenWindows(open []UsageWindow) {
-	hasMeters := len(a.Windows) > 0 || len(open) > 0 || a.hasMeteredTerms()
-	if a.UsageFrom == 0 || !hasMeters {
+	if !a.hasMeters() {
 		a.UsageFrom = 0
 		return
 	}
@@ -236,8 +235,13 @@ func (a *Account) noteOpenWindows(open []UsageWindow) {
 	}
 }
 
+// hasMeters reports whether the account may have a window. The schema sets UsageFrom for any items, metered or not.
+func (a *Account) hasMeters() bool {
+	return a.UsageFrom != 0 && (len(a.Windows) > 0 || a.hasMeteredTerms())
+}
+
 // hasMeteredTerms reports whether any of the terms that were loaded has a metered price.
 func (a *Account) hasMeteredTerms() bool {
-	isMetered := func(t pricing.DatedTerms) bool { return len(a.Catalog.Metered(t.Items)) > 0 }
-	return isMetered(pricing.DatedTerms{Terms: a.Terms}) || slices.ContainsFunc(a.History, isMetered)
+	isMetered := func(t pricing.DatedTerms) bool { return a.Catalog.HasMeter(t.Items) }
+	return a.Catalog.HasMeter(a.Terms.Items) || slices.ContainsFunc(a.History, isMetered)
 }

@@ -2,6 +2,7 @@ package pricing
 
 import (
 	"fmt"
+	"strings"
 
 	"biller/internal/calendar"
 )
@@ -78,6 +79,17 @@ func (c Catalog) Metered(items Items) (prices []*Price) {
 		}
 	}
 	return prices
+}
+
+// HasMeter reports whether any of some items is for usage.
+func (c Catalog) HasMeter(items Items) bool {
+	for word := range strings.FieldsSeq(string(items)) {
+		id, _, _ := strings.Cut(word, ":")
+		if p := c.Prices[id]; p != nil && p.IsMetered() {
+			return true
+		}
+	}
+	return false
 }
 
 // PriceOfMeter finds the price among some items that bills a meter. It is nil if there is none.

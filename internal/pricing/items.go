@@ -73,7 +73,12 @@ func joinItems(list []Item) Items {
 // List returns each item of a list that ParseItems or the schema has checked.
 func (items Items) List() (list []Item) {
 	for word := range strings.FieldsSeq(string(items)) {
-		item, _ := parseItem(word)
+		item := Item{Quantity: 1}
+		id, quantity, hasQuantity := strings.Cut(word, ":")
+		item.PriceID = id
+		if hasQuantity {
+			item.Quantity, _ = strconv.ParseInt(quantity, 10, 64)
+		}
 		list = append(list, item)
 	}
 	return list

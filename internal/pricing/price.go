@@ -60,18 +60,15 @@ func (p *Price) IsMetered() bool { return p.Meter != "" }
 
 // Lines prices a quantity whole, with a line for each tier that it reaches. They have no days yet.
 func (p *Price) Lines(quantity money.Decimal) []Line {
-	return p.linesOfPart(quantity, big.NewRat(1, 1))
+	return p.linesOfPart(quantity, 1, 1)
 }
 
 // linesOfPart prices a quantity for a part of the price's interval. Each line is rounded once.
-func (p *Price) linesOfPart(quantity money.Decimal, part *big.Rat) []Line {
+func (p *Price) linesOfPart(quantity money.Decimal, part, whole int64) []Line {
 	lines := p.divide(quantity)
 	for i := range lines {
 		l := &lines[i]
-		exact := p.Currency.Exact(l.UnitAmount)
-		exact.Mul(exact, l.Quantity.Rat())
-		exact.Add(exact, p.Currency.Exact(l.FlatAmount))
-		l.Amount = p.Currency.Round(exact.Mul(exact, part))
+		l.Amount = p.Currency.Cost(l.UnitAmount, l.Quantity, l.FlatAmount, part, whole)
 		l.Kind = PriceLine
 		l.PriceID = p.ID
 	}

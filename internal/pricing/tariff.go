@@ -2,7 +2,6 @@ package pricing
 
 import (
 	"cmp"
-	"math/big"
 
 	"biller/internal/calendar"
 	"biller/internal/money"
@@ -26,7 +25,11 @@ func (c Cost) Net() money.Minor { return c.Base - c.Discount }
 
 // PriceOf is what the days [start, end) cost, as a part of the cycle that holds start.
 func (t *Tariff) PriceOf(start, end calendar.Date) Cost {
-	base := t.amountOf(start, end) + Sum(t.itemLines(start, end))
+	return t.priceWith(t.itemLines(start, end), start, end)
+}
+
+func (t *Tariff) priceWith(itemLines []Line, start, end calendar.Date) Cost {
+	base := t.amountOf(start, end) + Sum(itemLines)
 	discount, coupon := t.reductions(base, start)
 	return Cost{base, discount + coupon}
 }
@@ -39,11 +42,13 @@ func (t *Terms) amountOf(start, end calendar.Date) money.Minor {
 
 // itemLines prices the items that are billed in advance.
 func (t *Tariff) itemLines(start, end calendar.Date) (lines []Line) {
+	if t.Items == "" {
+		return nil
+	}
+	from, to := t.Cycle(start)
 	for _, item := range t.Items.List() {
 		if p := t.Catalog.Prices[item.PriceID]; !p.IsMetered() {
-			from, to := t.Cycle(start)
-			part := big.NewRat(int64(end-start), int64(to-from))
-			lines = append(lines, p.linesOfPart(money.WholeDecimal(item.Quantity), part)...)
+			lines = append(lines, p.linesOfPart(money.WholeDecimal(item.Quantity), int64(end-start), int64(to-from))...)
 		}
 	}
 	return lines
@@ -99,9 +104,9 @@ func (t *Tariff) Lines(start, end calendar.Date, cost Cost) (lines []Line) {
 		Amount: cost.Base,
 	}
 	hasCatalog := t.Items != "" || t.Coupon != ""
+	lines = t.itemLines(start, end)
 	switch {
-	case hasCatalog && cost == t.PriceOf(start, end):
-		lines = t.itemLines(start, end)
+	case hasCatalog && cost == t.priceWith(lines, start, end):
 		own.Amount -= Sum(lines)
 		if t.Amount != 0 || len(lines) == 0 {
 			lines = append([]Line{own}, lines...)

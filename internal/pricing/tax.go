@@ -130,14 +130,11 @@ func (t *Taxation) Split(lines money.Minor, currency money.Currency) (tax, total
 	if t.TaxPercent.IsZero() {
 		return 0, lines
 	}
-	rate := t.TaxPercent.Rat()
-	rate.Quo(rate, big.NewRat(100, 1))
-	exact := big.NewRat(int64(lines), 1)
 	if t.TaxOnTop {
-		tax = currency.Round(exact.Mul(exact, rate))
+		tax = currency.Scale(lines, t.TaxPercent, "100")
 		return tax, lines + tax
 	}
-	net := currency.Round(exact.Quo(exact, rate.Add(rate, big.NewRat(1, 1))))
+	net := currency.Scale(lines, "100", t.TaxPercent.Plus("100"))
 	return lines - net, lines
 }
 

@@ -69,18 +69,23 @@ func ColumnsOf[T any](nullableNumbers ...string) Columns[T] {
 func (cs Columns[T]) SelectFrom(alias string, exprs map[string]string) string {
 	zeroes := map[string]string{"timestamptz": "'0001-01-01 00:00+00'", "text": "''", "numeric": "''", "bigint": "0"}
 	return cs.Join(func(c Column) string {
-		expr, ok := exprs[c.Name]
-		if !ok {
-			expr = alias + `."` + c.Name + `"`
-		}
-		if c.SQLType == "numeric" {
-			expr = "trim_scale(" + expr + ")::text"
-		}
+		expr := c.expression(alias, exprs)
 		if zero := zeroes[c.SQLType]; c.nullable && zero != "" {
 			expr = "coalesce(" + expr + ", " + zero + ")"
 		}
 		return expr + ` AS "` + c.Name + `"`
 	})
+}
+
+func (c Column) expression(alias string, exprs map[string]string) string {
+	expr, ok := exprs[c.Name]
+	if !ok {
+		expr = alias + `."` + c.Name + `"`
+	}
+	if c.SQLType == "numeric" {
+		return "trim_scale(" + expr + ")::text"
+	}
+	return expr
 }
 
 // Join formats each column, and joins the results that are not empty with commas.
