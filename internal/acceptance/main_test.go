@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -9,7 +10,12 @@ import (
 	_ "biller/internal/cli" // so that a change to the binary's code discards cached results
 )
 
-func TestMain(m *testing.M) { billertest.Main(m) }
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if !testing.Short() { // all of these drive the binary
+		billertest.Main(m)
+	}
+}
 
 func mapped[T, U any](items []T, f func(T) U) []U {
 	results := make([]U, len(items))

@@ -28,7 +28,7 @@ var (
 	binDir   string
 )
 
-// Main is the TestMain of a package that uses worlds. Without a database the tests fail; they are never skipped.
+// Main is the TestMain of a package that uses worlds. Without a database the tests fail. Only -short skips them.
 func Main(m *testing.M) {
 	code, err := run(m)
 	if err != nil {
@@ -42,6 +42,10 @@ func run(m *testing.M) (code int, err error) {
 	// The tests wait for processes as much as they compute. A -parallel flag is parsed later, and so wins.
 	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
 		return 0, err
+	}
+	flag.Parse()
+	if testing.Short() {
+		return m.Run(), nil
 	}
 	ctx := context.Background()
 	Server, err = localpg.Start(ctx, localpg.Options{})
@@ -74,6 +78,13 @@ func migrate(ctx context.Context, url string) error {
 	return err
 }
 
+func skipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs PostgreSQL or the binary")
+	}
+}
+
 // build makes the binary on first use, with the race detector if the tests have it.
 var build = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binDir, "biller")
@@ -91,6 +102,7 @@ var build = sync.OnceValues(func() (string, error) {
 // Binary is the path of the built biller.
 func Binary(t testing.TB) string {
 	t.Helper()
+	skipIfShort(t)
 	path, err := build()
 	if err != nil {
 		t.Fatal(err)

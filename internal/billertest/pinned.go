@@ -14,6 +14,7 @@ import (
 // never runs `migrate` sets ExpectDamage.
 func Pinned(t testing.TB) *World {
 	t.Helper()
+	skipIfShort(t)
 	database, err := Server.CreateDatabase(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)

@@ -44,6 +44,7 @@ type World struct {
 // New makes a world with an empty, migrated ledger. configure may change the simulator's settings.
 func New(t testing.TB, configure ...func(*stripesim.Config)) *World {
 	t.Helper()
+	skipIfShort(t)
 	database, err := Server.CreateDatabase(t.Context(), template)
 	if err != nil {
 		t.Fatal(err)
@@ -55,6 +56,7 @@ func New(t testing.TB, configure ...func(*stripesim.Config)) *World {
 // NewAlone is New on a PostgreSQL of its own, for a test that restarts or replaces the server.
 func NewAlone(t testing.TB, configure ...func(*stripesim.Config)) *World {
 	t.Helper()
+	skipIfShort(t)
 	server, err := localpg.Start(t.Context(), localpg.Options{})
 	if err != nil {
 		t.Fatal(err)

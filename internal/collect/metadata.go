@@ -146,7 +146,7 @@ const (
 	settledEntry      = "biller_settled"
 )
 
-var customerID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,255}$`)
+var customerID = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 var documentNumber = regexp.MustCompile(`^[0-9T]{4,30}-[0-9]{6,12}$`)
 
@@ -225,7 +225,7 @@ func (m *IntentMetadata) readName(entry func(name string) string) (ok bool) {
 		ok = m.NamedBy != ""
 	case OneOff:
 		m.Owner = entry(customerEntry)
-		ok = m.NamedBy != "" && customerID.MatchString(m.Owner)
+		ok = m.NamedBy != "" && customerID.MatchString(m.Owner) && len(m.Owner) <= 255
 	default:
 	}
 	return ok && m.Owner != "" && m.Owner == strings.TrimSpace(m.Owner)

@@ -3,6 +3,7 @@ package localpg
 import (
 	"bufio"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -19,7 +20,10 @@ func TestMain(m *testing.M) {
 		actAsParent()
 		return
 	}
-	m.Run()
+	flag.Parse()
+	if !testing.Short() { // all of these need PostgreSQL
+		m.Run()
+	}
 }
 
 // actAsParent starts a server, prints its URL, and ends as it is told to,

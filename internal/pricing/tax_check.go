@@ -24,13 +24,18 @@ const (
 
 var (
 	countryShape = regexp.MustCompile(`^[A-Z]{2}$`)
-	regionShape  = regexp.MustCompile(`^[\pL\pM\p{Nd} -]{0,40}$`)
+	regionShape  = regexp.MustCompile(`^[\pL\pM\p{Nd} -]*$`)
 	ibanShape    = regexp.MustCompile(`^[A-Z]{2}\d{2}[A-Z\d]{11,30}$`)
 	bicShape     = regexp.MustCompile(`^[A-Z\d]{4}[A-Z]{2}[A-Z\d]{2}([A-Z\d]{3})?$`)
 
 	// notCountries are codes that x/text knows, and that ISO has only reserved or has withdrawn.
 	notCountries = strings.Fields("AC AN CP CQ CS DG EA EZ FQ IC NT PC SU TA UN YU")
 )
+
+// isRegion counts apart from its pattern, since a counted repeat of all letters takes milliseconds to compile.
+func isRegion(text string) bool {
+	return regionShape.MatchString(text) && utf8.RuneCountInString(text) <= 40
+}
 
 // CountryCode writes a country as the ledger does. It takes UK for GB and EL for GR, as the EU writes them.
 func CountryCode(written string) string {
@@ -83,7 +88,7 @@ func (s *Seller) Problems() []*FieldError {
 		rule{IsPlainText(s.City), "city", MustBePlainText},
 		rule{IsPlainText(s.Email), "email", MustBePlainText},
 		rule{IsPlainText(s.TaxID), "tax_id", MustBePlainText},
-		rule{regionShape.MatchString(s.Region), "region", mustBeRegion},
+		rule{isRegion(s.Region), "region", mustBeRegion},
 		rule{IsCountry(s.Country), "country", mustBeCountry},
 		rule{isCurrency(s.Currency), "currency", mustBeCurrency},
 		rule{s.IBAN == "" || isIBAN(s.IBAN), "iban", "must be an IBAN whose check digits agree with the rest"},
@@ -119,7 +124,7 @@ func (r *TaxRate) Problems() []*FieldError {
 	isPercent := r.Percent != "" && !r.Percent.IsNegative() && r.Percent.Compare("100") <= 0 && steps.IsInt()
 	return allBroken(
 		rule{IsCountry(r.Country), "country", mustBeCountry},
-		rule{regionShape.MatchString(r.Region), "region", mustBeRegion},
+		rule{isRegion(r.Region), "region", mustBeRegion},
 		rule{r.From >= firstDate && r.From <= lastDate, "from", mustBeDay},
 		rule{isPercent, "percent", "must be between 0 and 100, with at most 4 decimals"},
 		rule{IsPlainText(r.Name), "name", MustBePlainText},

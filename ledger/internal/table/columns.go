@@ -173,7 +173,7 @@ func (cs Columns[T]) Batch(rows []*T) (table string, args []any) {
 		first := reflectx.FieldByIndexesReadOnly(reflect.ValueOf(rows[0]), c.Field)
 		varies := i == 0 // one array at least gives the table its length
 		for _, row := range rows[1:] {
-			varies = varies || !first.Equal(reflectx.FieldByIndexesReadOnly(reflect.ValueOf(row), c.Field))
+			varies = varies || !isSame(first, reflectx.FieldByIndexesReadOnly(reflect.ValueOf(row), c.Field))
 			if varies {
 				break
 			}
@@ -201,6 +201,22 @@ func (cs Columns[T]) Batch(rows []*T) (table string, args []any) {
 	}
 	return fmt.Sprintf("(SELECT %s FROM unnest(%s) AS varying (%s)) AS batch",
 		strings.Join(selected, ", "), strings.Join(arrays, ", "), strings.Join(names, ", ")), args
+}
+
+// isSame is reflect.Value.Equal, which is slow for a time.
+func isSame(a, b reflect.Value) bool {
+	switch a.Kind() {
+	case reflect.String:
+		return a.String() == b.String()
+	case reflect.Bool:
+		return a.Bool() == b.Bool()
+	case reflect.Struct:
+		first, _ := reflect.TypeAssert[time.Time](a)
+		second, _ := reflect.TypeAssert[time.Time](b)
+		return first.Equal(second)
+	default:
+		return a.Int() == b.Int()
+	}
 }
 
 // appendValue writes an element of an array literal.
