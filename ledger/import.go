@@ -94,6 +94,8 @@ type staging struct {
 	problems []ImportProblem
 	result   *ImportResult
 
+	leavesOut bool // some row is staged only for the checks across rows
+
 	judged  []*stagedRow // the last page, not yet sent
 	sending errgroup.Group
 }
@@ -151,6 +153,9 @@ func (im *staging) load(ctx context.Context, rows iter.Seq2[ImportRow, error]) e
 }
 
 func (im *staging) dropLeftOut(ctx context.Context) error {
+	if !im.leavesOut {
+		return nil
+	}
 	return im.tx.GetContext(ctx, &im.result.LeftOut, `
 		WITH dropped AS (DELETE FROM imported WHERE left_out RETURNING 1)
 		SELECT count(*) FROM dropped`)

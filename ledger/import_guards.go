@@ -28,6 +28,7 @@ func (im *staging) judge(row ImportRow, known *knownTerms) *stagedRow {
 	}
 	s := &stagedRow{Terms: terms, Line: row.Line, LeftOut: row.UpdateOnly && known == nil}
 	if s.LeftOut {
+		im.leavesOut = true
 		return s
 	}
 	if known != nil {

@@ -238,7 +238,9 @@ func (l *loader) deepenByRow(a *Account) {
 
 // selectDeep runs a query that can join the table "deep (id, since)". That lists the wanted accounts whose history
 // is needed, each with the first day to load.
-func selectDeep[T any](l *loader, wanted func(*Account) bool, query string, args ...any) ([]*T, error) {
+func selectDeep[T any](
+	l *loader, columns table.Columns[T], wanted func(*Account) bool, query string, args ...any,
+) ([]*T, error) {
 	var ids, days pq.StringArray
 	for id, day := range l.depth {
 		if wanted(l.byID[id]) {
@@ -246,8 +248,11 @@ func selectDeep[T any](l *loader, wanted func(*Account) bool, query string, args
 			days = append(days, day.String())
 		}
 	}
+	if len(ids) == 0 {
+		return nil, nil
+	}
 	query = `WITH deep (id, since) AS (SELECT * FROM unnest($1::text[], $2::date[])) ` + query
-	return table.SelectFor[T](l.tx, ids, query, append([]any{days}, args...)...)
+	return columns.Select(l.tx, query, append([]any{ids, days}, args...)...)
 }
 
 func (l *loader) loadTerms() error {
@@ -268,8 +273,8 @@ func (l *loader) loadTerms() error {
 
 func (l *loader) loadScheduled() error {
 	mayHaveAny := func(a *Account) bool { return a.ScheduledOn != 0 || !l.openedSince.IsZero() }
-	changes, err := selectDeep[billing.ScheduledChange](l, mayHaveAny, `
-		SELECT `+table.ScheduledChanges.SelectFrom("c", nil)+`
+	changes, err := selectDeep(l, table.ScheduledChanges, mayHaveAny, `
+		SELECT `+table.ScheduledChanges.SelectBare("c", nil)+`
 		FROM deep
 		JOIN scheduled_changes c ON c.account_id = deep.id
 		WHERE ended_at IS NULL OR ended_at >= since
@@ -282,8 +287,9 @@ func (l *loader) loadScheduled() error {
 }
 
 func (l *loader) loadPeriods() error {
-	periods, err := selectDeep[billing.Period](l, func(a *Account) bool { return a.BilledThrough != 0 }, `
-		SELECT `+table.Periods.SelectFrom("p", nil)+`
+	hasPeriods := func(a *Account) bool { return a.BilledThrough != 0 }
+	periods, err := selectDeep(l, table.Periods, hasPeriods, `
+		SELECT `+table.Periods.SelectBare("p", nil)+`
 		FROM deep
 		JOIN service_periods p ON p.subscription_id = deep.id
 		WHERE period_end > since
@@ -317,18 +323,15 @@ const invoiceIsNeeded = `
 func hasLines(a *Account) bool { return a.LastLine > 0 }
 
 func (l *loader) loadInvoices() error {
-	invoices, err := selectDeep[billing.Invoice](l, hasLines, `
-		SELECT `+table.Invoices.SelectFrom("i", nil)+`,
-			coalesce(
-				CASE
-					WHEN i.state = 'paid' THEN (
-						SELECT -sum(charged_minor)
-						FROM balance_transactions
-						WHERE charge_id = i.charge_id AND category <> 'charge'
-					)
-				END,
-				0
-			) AS paidback
+	invoices, err := selectDeep(l, table.Invoices.With("PaidBack"), hasLines, `
+		SELECT `+table.Invoices.SelectBare("i", nil)+`,
+			CASE
+				WHEN i.state = 'paid' THEN (
+					SELECT -sum(charged_minor)::bigint
+					FROM balance_transactions
+					WHERE charge_id = i.charge_id AND category <> 'charge'
+				)
+			END
 		FROM deep
 		JOIN invoices i ON i.account_id = deep.id
 		WHERE `+invoiceIsNeeded+`
@@ -341,8 +344,8 @@ func (l *loader) loadInvoices() error {
 }
 
 func (l *loader) loadLines() error {
-	lines, err := selectDeep[billing.Line](l, hasLines, `
-		SELECT `+table.Lines.SelectFrom("l", nil)+`
+	lines, err := selectDeep(l, table.Lines, hasLines, `
+		SELECT `+table.Lines.SelectBare("l", nil)+`
 		FROM deep,
 			LATERAL (
 				SELECT ARRAY(SELECT name FROM invoices i WHERE i.account_id = deep.id AND `+invoiceIsNeeded+`)

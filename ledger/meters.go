@@ -72,8 +72,8 @@ func (l *loader) deepenForUsage(a *Account) {
 
 // loadWindows loads the windows of the periods that are loaded, and the one before, at whose end they begin.
 func (l *loader) loadWindows() error {
-	windows, err := selectDeep[billing.UsageWindow](l, isMetered, `
-		SELECT `+table.UsageWindows.SelectFrom("w", nil)+`
+	windows, err := selectDeep(l, table.UsageWindows, isMetered, `
+		SELECT `+table.UsageWindows.SelectBare("w", nil)+`
 		FROM deep
 		JOIN usage_windows w ON w.account_id = deep.id
 		WHERE window_end >= since - 2
@@ -141,6 +141,7 @@ func readEvents(tx *sqlx.Tx, needed []*billing.MeterReading, condition string) e
 			AND at >= batch.begins_at
 			AND at < batch.ends_at
 			AND ` + condition
+	// Each window is scanned by one half of the union, which works out only the figure that its price needs.
 	batch, args := readingColumns.Batch(rows)
 	return table.StreamRows(tx, func(row *readingRow) error {
 		needed[row.Place].Reading = row.Reading
@@ -149,15 +150,20 @@ func readEvents(tx *sqlx.Tx, needed []*billing.MeterReading, condition string) e
 		SELECT place, events,
 			trim_scale(coalesce(
 				CASE batch.aggregate
-					WHEN 'sum' THEN total
 					WHEN 'count' THEN events
-					WHEN 'max' THEN largest
-					ELSE (SELECT quantity `+eventsOfWindow+` ORDER BY at DESC, quantity DESC LIMIT 1)
+					WHEN 'last' THEN (SELECT quantity `+eventsOfWindow+` ORDER BY at DESC, quantity DESC LIMIT 1)
+					ELSE amount
 				END,
 				0
 			))::text AS quantity
 		FROM `+batch+`,
-			LATERAL (SELECT count(*) AS events, sum(quantity) AS total, max(quantity) AS largest `+eventsOfWindow+`) e`,
+			LATERAL (
+				SELECT count(*) AS events, sum(quantity) AS amount `+eventsOfWindow+` AND batch.aggregate = 'sum'
+				HAVING batch.aggregate = 'sum'
+				UNION ALL
+				SELECT count(*), max(quantity) `+eventsOfWindow+` AND batch.aggregate <> 'sum'
+				HAVING batch.aggregate <> 'sum'
+			) e`,
 		args...)
 }
 

@@ -33,6 +33,21 @@ CREATE INDEX events_by_invoice ON events (invoice_id) WHERE invoice_id IS NOT NU
 -- Accounts: one for each subscription, and one for each customer and currency that has one-off invoices.
 -- internal/billing.Standing explains the columns.
 
+-- These two checks take what they always did. Each now tries the common case first, which an import feels.
+ALTER DOMAIN plain_text DROP CONSTRAINT text_is_trimmed_and_printable;
+ALTER DOMAIN plain_text ADD CONSTRAINT text_is_trimmed_and_printable CHECK (
+  octet_length(VALUE) <= 255 AND VALUE COLLATE "C" ~ '^[!-~]*$' OR
+  length(VALUE) <= 255 AND VALUE = btrim(VALUE, U&' \00A0\1680\2000\2001\2002\2003\2004\2005\2006\2007\2008\2009\200A\2028\2029\202F\205F\3000') AND VALUE !~ '[\u0001-\u001f\u007f-\u009f]');
+ALTER DOMAIN stripe_currency DROP CONSTRAINT stripe_takes_currency;
+ALTER DOMAIN stripe_currency ADD CONSTRAINT stripe_takes_currency CHECK (
+  VALUE IN ('usd', 'eur', 'gbp', 'cad', 'aud', 'jpy') OR octet_length(VALUE) = 3 AND strpos(
+    'aed afn all amd ang aoa ars aud awg azn bam bbd bdt bgn bhd bif bmd bnd bob brl bsd bwp byn bzd cad cdf chf clp '
+    'cny cop crc cve czk djf dkk dop dzd egp etb eur fjd fkp gbp gel ghs gip gmd gnf gtq gyd hkd hnl htg huf idr ils '
+    'inr isk jmd jod jpy kes kgs khr kmf krw kwd kyd kzt lak lbp lkr lrd lsl mad mdl mga mkd mmk mnt mop mur mvr mwk '
+    'mxn myr mzn nad ngn nio nok npr nzd omr pab pen pgk php pkr pln pyg qar ron rsd rub rwf sar sbd scr sek sgd shp '
+    'sle sos srd std szl thb tjs tnd top try ttd twd tzs uah ugx usd uyu uzs vnd vuv wst xaf xcd xcg xof xpf yer zar '
+    'zmw ', lower(VALUE)) % 4 = 1);
+
 CREATE TABLE customers (
   id         stripe_id PRIMARY KEY,
   created_at timestamptz NOT NULL

@@ -3,7 +3,10 @@ package table
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
+
+	"github.com/jmoiron/sqlx"
 
 	"biller/internal/calendar"
 )
@@ -47,4 +50,39 @@ func (t target) Scan(column any) error {
 		return fmt.Errorf("a %T cannot be read into a %s", column, t.field.Type())
 	}
 	return nil
+}
+
+// Stream is StreamRows for a query that selects SelectBare.
+func (cs Columns[T]) Stream(tx *sqlx.Tx, visit func(*T) error, query string, args ...any) error {
+	rows, err := tx.Query(query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	row := new(T)
+	for targets := cs.Targets(row); rows.Next(); {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Select is Stream for a caller that keeps the rows.
+func (cs Columns[T]) Select(tx *sqlx.Tx, query string, args ...any) (rows []*T, err error) {
+	keep := func(row *T) error {
+		rows = append(rows, new(*row))
+		return nil
+	}
+	err = cs.Stream(tx, keep, query, args...)
+	return rows, err
+}
+
+// With adds a field that is not stored, for a query that works it out as its last column.
+func (cs Columns[T]) With(field string) Columns[T] {
+	found, _ := reflect.TypeFor[T]().FieldByName(field)
+	return append(slices.Clip(cs), Column{Name: field, Field: found.Index})
 }
