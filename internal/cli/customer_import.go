@@ -51,11 +51,7 @@ over it.`,
 }
 
 func (a *app) importCustomers(ctx context.Context, path string, o *customerImportOptions) error {
-	l, err := a.openLedger(ctx, use{dryRun: o.dryRun})
-	if err != nil {
-		return err
-	}
-	content, err := a.openImport(ctx, path)
+	l, content, err := a.openLedgerAndFile(ctx, path, o.dryRun)
 	if err != nil {
 		return err
 	}

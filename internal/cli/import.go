@@ -108,11 +108,7 @@ When moving from another system, stop that one first, and give the first unpaid 
 }
 
 func (a *app) runImport(ctx context.Context, path string, o *importOptions) error {
-	l, err := a.openLedger(ctx, use{dryRun: o.dryRun})
-	if err != nil {
-		return err
-	}
-	content, err := a.openImport(ctx, path)
+	l, content, err := a.openLedgerAndFile(ctx, path, o.dryRun)
 	if err != nil {
 		return err
 	}

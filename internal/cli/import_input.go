@@ -9,6 +9,7 @@ import (
 
 	"biller/internal/billing"
 	"biller/internal/importer"
+	"biller/ledger"
 )
 
 // tableFlags adds the flags that say how to read any kind of table.
@@ -23,6 +24,18 @@ func readingFlags(f *pflag.FlagSet, o *importer.Options) {
 	tableFlags(f, o)
 	f.Var(&o.DateOrder, "date-order", "how to read 03/02/2027, where the file does not show it")
 	f.Var(&o.DecimalMark, "decimal-mark", "how to read 1.234, where the file does not show it")
+}
+
+// openLedgerAndFile opens the ledger first, so that a wrong setting is reported before a pipe is read to its end.
+func (a *app) openLedgerAndFile(
+	ctx context.Context, path string, dryRun bool,
+) (*ledger.Ledger, importer.Content, error) {
+	l, err := a.openLedger(ctx, use{dryRun: dryRun})
+	if err != nil {
+		return nil, nil, err
+	}
+	content, err := a.openImport(ctx, path)
+	return l, content, err
 }
 
 // openImport opens a file that is closed when the command ends.

@@ -52,11 +52,7 @@ the future or older than --max-backlog.`,
 }
 
 func (a *app) importUsage(ctx context.Context, path string, o *usageImportOptions) error {
-	l, err := a.openLedger(ctx, use{dryRun: o.dryRun})
-	if err != nil {
-		return err
-	}
-	content, err := a.openImport(ctx, path)
+	l, content, err := a.openLedgerAndFile(ctx, path, o.dryRun)
 	if err != nil {
 		return err
 	}
