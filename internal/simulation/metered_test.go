@@ -8,6 +8,7 @@ import (
 
 	"biller/internal/billing"
 	"biller/internal/pricing"
+	"biller/job"
 )
 
 // These are the subscriptions that have items, a coupon and usage, and the edits that they get.
@@ -220,10 +221,23 @@ func (s *simulation) endMetered(m *metered, end day) {
 // windUpMetered ends each with a charge that is larger than any credit, as windUp does the others.
 func (s *simulation) windUpMetered() {
 	for _, m := range s.metered {
-		if m.cancelAt == 0 {
-			s.endMetered(m, s.dayOf(m.subscription)+1)
-		}
+		s.endMeteredTomorrow(m)
 		m.adjusted = 900_000
 		s.adjust(m.subscription, m.adjusted, false)
+	}
+}
+
+// endMeteredTomorrow may have to wait for a run to open the period that began within the grace for usage. One that
+// was left running would have a window that the model counts, and that is not due.
+func (s *simulation) endMeteredTomorrow(m *metered) {
+	for tries := 0; m.cancelAt == 0; tries++ {
+		if tries == 3 {
+			s.T.Fatalf("%s could not be ended:\n%s", m.id, s.story(m.id))
+		}
+		if tries > 0 {
+			s.Sim.Advance(s.job.Rules.UsageGrace)
+			_ = s.cron(job.Scope{})
+		}
+		s.endMetered(m, s.dayOf(m.subscription)+1)
 	}
 }
