@@ -64,7 +64,7 @@ func (r *reconciliation) takeRefunds(
 	err := r.run.Edit(ctx, ledger.Work{
 		Accounts: []string{payment.AccountID},
 		Pass:     *r.newPass(billing.ToEdit),
-		Reach:    billing.Reach{Invoices: []string{payment.Invoice}},
+		Reach:    billing.ReachToPayBack(payment.Invoice),
 		Apply: func(a *billing.Account) error {
 			learned = a.SawRefunds(a.Invoice(payment.Invoice), seen, r.Ledger.Now())
 			return nil

@@ -3,6 +3,8 @@ package acceptance
 import (
 	"strings"
 	"testing"
+
+	"biller/internal/stripesim"
 )
 
 func TestACreditGivesBackTheTaxThatWasBilled(t *testing.T) {
@@ -82,4 +84,43 @@ func TestAReversalTakesBackTheTaxThatWasCredited(t *testing.T) {
 	play(w, "2027-05-01", "at 2027-05-02", "change a --amount 200 --prorate --now --request-id r --at 2027-05-02")
 	play(w, "at 2027-06-01", "waive a", "change a --payment-method pm_a", "2027-06-01", "2027-06-02")
 	wantPaid(w, "2027-06-01 25000")
+}
+
+func TestAReversalWithItsOwnTaxKeepsItsKeyThroughARestore(t *testing.T) {
+	t.Parallel()
+	w := sellerWorld(t)
+	w.Subscribe("a", "amount=310", "tax_included=false", "start=2027-05-01", "payment_method=pm_chargeDeclined")
+	play(w, "2027-05-01", "at 2027-05-22", "change a --amount 0 --prorate --now --request-id down",
+		"adjust a --amount 100 --now --request-id fee", "change a --amount 200 --payment-method pm_a", "at 2027-06-01")
+	backup := w.Backup()
+
+	// The reprice takes some numbers of lines, and nobody enters it again.
+	play(w, "reprice a --amount 1", "waive a")
+	w.Sim.SetFault(func(r stripesim.Request) stripesim.Fault {
+		if r.Params.Has("metadata[biller_name]") {
+			return stripesim.DropRequest()
+		}
+		return stripesim.Fault{}
+	})
+	w.Exit(1, "run", "--attempts=1")
+	w.Sim.SetFault(nil)
+	restoreByRunbook(w, backup, true, "waive a")
+	play(w, "2027-06-01")
+	names := map[string]bool{}
+	for _, create := range w.Sim.Requests(stripesim.Create) {
+		if name := create.Params.Get("metadata[biller_name]"); name != "" {
+			names[name] = true
+		}
+	}
+	if len(names) != 1 {
+		t.Fatalf("one reversal was sent as %v", names)
+	}
+
+	paid := w.Payments()
+	for _, editsFirst := range []bool{true, false} {
+		restoreByRunbook(w, backup, editsFirst, "waive a")
+		play(w, "2027-06-02")
+		w.WantPayments(paid...)
+	}
+	wantCharged(w, 25000, 11900)
 }

@@ -172,13 +172,13 @@ func (r RefundByTransfer) RequestID() string {
 	return r.RefundTerms.RequestID() + " " + digest(r.Reference, 8)
 }
 
-func (r RefundByTransfer) apply(a *Account, requestID string, now time.Time) ([]*Invoice, error) {
+func (r RefundByTransfer) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) {
 	inv := a.Invoice(r.Invoice)
 	on := cmp.Or(r.On, a.booksDay(now))
 	if err := a.checkTransfer(on, r.Reference, now); err != nil {
 		return nil, err
 	}
-	credit := r.creditToPayOut(a, requestID, now)
+	credit := r.creditToPayOut(a, now)
 	var paid money.Minor
 	switch {
 	case inv.State == collect.Paid || inv.State == collect.PaidElsewhere:

@@ -2,6 +2,7 @@ package billing
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"biller/internal/calendar"
@@ -44,9 +45,24 @@ func (a *Account) issue(inv *Invoice, lines []*Line, now time.Time) {
 	a.closeIfTrivial(inv, now)
 }
 
+// issueNamedByLines issues a change invoice that no request asked for. It is named by what its lines say, since a
+// restore hands their numbers out again. Any earlier invoice for such lines must be loaded, as those of a period are.
+func (a *Account) issueNamedByLines(title string, lines []*Line, now time.Time) {
+	var fingerprints []string
+	for _, l := range lines {
+		fingerprints = append(fingerprints, l.fingerprint())
+	}
+	slices.Sort(fingerprints)
+	name := digest(strings.Join(fingerprints, " "), 8)
+	for a.Invoice(InvoiceName(collect.Change, "lines "+name)) != nil {
+		name = digest(name, 8) // the same lines have been billed before
+	}
+	a.issue(a.draft(collect.Change, "lines "+name, title, now), lines, now)
+}
+
 // issueToCollect leaves the invoice open, whatever its amount. previous is the invoice that it revises, if any.
 func (a *Account) issueToCollect(inv, previous *Invoice, lines []*Line, now time.Time) {
-	inv.takeLines(previous, a.issueCreditsApart(inv, lines, now))
+	inv.takeLines(previous, a.issueCorrectionsApart(inv, lines, now))
 	a.assess(inv, now)
 	inv.Balance = max(a.Balance, -inv.Total)
 	inv.Marks = a.marksFor(inv)

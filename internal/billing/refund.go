@@ -61,20 +61,18 @@ func (t RefundTerms) RequestID() string {
 }
 
 // creditToPayOut is the account's credit, with any that still waits for an invoice.
-func (t RefundTerms) creditToPayOut(a *Account, requestID string, now time.Time) money.Minor {
+func (t RefundTerms) creditToPayOut(a *Account, now time.Time) money.Minor {
 	if t.KeepCredit {
 		return 0
 	}
-	a.invoiceWaitingCredit(requestID, now)
+	a.invoiceWaitingCredit(a.Waiting(), now)
 	return max(0, -a.Balance)
 }
 
 // invoiceWaitingCredit puts lines that come to a credit on an invoice, which taxes them and makes them balance.
-func (a *Account) invoiceWaitingCredit(requestID string, now time.Time) {
-	if lines := a.nextWaiting(); sumOf(lines) < 0 {
-		// An invoice that collects nothing has no key, so its name only has to be its own.
-		namedBy := fmt.Sprintf("credit up to line %d, for %.200s", a.LastLine, requestID)
-		a.issue(a.draft(collect.Change, namedBy, "Credit", now), lines, now)
+func (a *Account) invoiceWaitingCredit(waiting []*Line, now time.Time) {
+	if lines := asManyAsFit(waiting); sumOf(lines) < 0 {
+		a.issueNamedByLines("Credit", lines, now)
 	}
 }
 
@@ -173,7 +171,7 @@ func (a *Account) RequestRefund(t RefundTerms, requestID string, sendAgain bool,
 		}
 	}
 	issued := len(a.Invoices)
-	credit := t.creditToPayOut(a, requestID, now)
+	credit := t.creditToPayOut(a, now)
 	if err := a.checkIssued(a.Invoices[issued:]); err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func (a *Account) adoptPayout(inv *Invoice, r *Refund, payout money.Minor, now t
 	if payout <= 0 {
 		return
 	}
-	a.invoiceWaitingCredit(r.Request, now)
+	a.invoiceWaitingCredit(a.Waiting(), now)
 	if payout > max(0, -a.Balance) {
 		detail := fmt.Sprintf("a refund of %s paid out %s of credit that the ledger does not have",
 			inv.ID(), inv.Currency.Format(payout))

@@ -59,7 +59,7 @@ func (a *Account) assess(inv *Invoice, now time.Time) {
 	inv.Issuance = a.issuance(now)
 	if inv.IsDocument() {
 		inv.Buyer = a.buyerAtIssue(a.Customer)
-		a.taxAsCredited(inv)
+		a.taxAsCorrected(inv)
 	}
 	inv.Tax, inv.Total = inv.Split(sumOf(inv.Lines), a.Currency)
 	if a.CollectBy == pricing.ByTransfer {

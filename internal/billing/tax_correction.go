@@ -6,27 +6,26 @@ import (
 	"time"
 
 	"biller/internal/calendar"
-	"biller/internal/collect"
 	"biller/internal/pricing"
 )
 
-// A credit for billed days gives back the tax that was billed for them, whatever has become of the rate, the
-// customer's country or tax_included since. So does the reversal of a line. An invoice has one rate, so either may
-// need an invoice of its own.
+// A correction is a credit for billed days, or the reversal of a line, which is a charge if that line was a credit.
+// It has the tax of what it takes back, whatever has become of the rate, the customer's country or tax_included
+// since. An invoice has one rate, so a correction may need an invoice of its own.
 
-// creditedBy returns the invoice that some lines take back, if they would be taxed otherwise than it was.
-func (a *Account) creditedBy(lines []*Line, taxation pricing.Taxation) *Invoice {
-	credited := a.takenBackBy(lines)
-	if !credited.stands() {
+// correctedBy returns the invoice that some lines take back, if they would be taxed otherwise than it was.
+func (a *Account) correctedBy(lines []*Line, taxation pricing.Taxation) *Invoice {
+	corrected := a.takenBackBy(lines)
+	if !corrected.stands() {
 		return nil
 	}
 	sum := sumOf(lines)
-	taxThen, totalThen := credited.Split(sum, a.Currency)
+	taxThen, totalThen := corrected.Split(sum, a.Currency)
 	tax, total := taxation.Split(sum, a.Currency)
-	if total == totalThen && (tax == taxThen || !credited.IsDocument()) {
+	if total == totalThen && (tax == taxThen || !corrected.IsDocument()) {
 		return nil
 	}
-	return credited
+	return corrected
 }
 
 // takenBackBy returns the invoice whose lines some prorations reverse, or else whose days they credit. It may be nil.
@@ -55,27 +54,26 @@ func (a *Account) reversedOn(reversal *Line) *Invoice {
 	return original.invoice
 }
 
-// issueCreditsApart issues the credits that a draft's taxation does not fit, and returns the lines that are left.
-// They become balance, which the draft then uses. A draft that has nothing else is such an invoice itself.
-func (a *Account) issueCreditsApart(draft *Invoice, lines []*Line, now time.Time) []*Line {
+// issueCorrectionsApart issues the corrections that a draft's taxation does not fit, and returns the other lines.
+// A credit becomes balance, which the draft then uses. A draft that has nothing else is such an invoice itself.
+func (a *Account) issueCorrectionsApart(draft *Invoice, lines []*Line, now time.Time) []*Line {
 	for _, group := range inGroups(lines) {
-		if len(group) == len(lines) || a.creditedBy(group, a.taxationOn(draft.DueOn, now)) == nil {
+		if len(group) == len(lines) || a.correctedBy(group, a.taxationOn(draft.DueOn, now)) == nil {
 			continue
 		}
-		namedBy := fmt.Sprintf("credit from line %d", group[0].Number)
-		a.issue(a.draft(collect.Change, namedBy, "Correction", now), group, now)
+		a.issueNamedByLines("Correction", group, now)
 		lines = filter(lines, func(l *Line) bool { return !slices.Contains(group, l) })
 	}
 	return lines
 }
 
-// taxAsCredited gives a draft that only credits another invoice that one's taxation and buyer.
-func (a *Account) taxAsCredited(inv *Invoice) {
-	switch credited := a.creditedBy(inv.Lines, inv.Taxation); {
-	case credited == nil:
-	case credited.IsDocument():
-		inv.Taxation = credited.Taxation
-		inv.Buyer = credited.Buyer
+// taxAsCorrected gives a draft that only corrects another invoice that one's taxation and buyer.
+func (a *Account) taxAsCorrected(inv *Invoice) {
+	switch corrected := a.correctedBy(inv.Lines, inv.Taxation); {
+	case corrected == nil:
+	case corrected.IsDocument():
+		inv.Taxation = corrected.Taxation
+		inv.Buyer = corrected.Buyer
 	default:
 		inv.Taxation = pricing.Taxation{Treatment: pricing.Untaxed, TaxCountry: inv.TaxCountry}
 	}
