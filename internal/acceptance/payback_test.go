@@ -89,3 +89,59 @@ func TestACreditNoteLeavesOutWhatAProrationHasCredited(t *testing.T) {
 	play(w, "2027-04-02", "cancel b --at 2027-04-21 --prorate")
 	w.Exit(2, "invoice", "credit", "b:2027-04-01").Says("waive")
 }
+
+func TestARefundInTheDashboardPaysOutWhatAProrationCredited(t *testing.T) {
+	t.Parallel()
+	const downgrade = "change a --amount 0 --prorate"
+	for name, c := range map[string]struct {
+		script []string
+		amount int64
+		want   string
+	}{
+		"while it waits": {
+			[]string{downgrade}, 3100, "succeeded 3100 (1000 paid out); refunded 2100; balance 0",
+		},
+		"beside a larger charge": {
+			[]string{downgrade, "adjust a --amount 50"}, 3100, "succeeded 3100 (1000 paid out); refunded 2100; balance 0",
+		},
+		"after the final invoice": {
+			[]string{"cancel a --at 2027-03-22 --prorate", "2027-03-23"},
+			2500, "succeeded 2500 (400 paid out); refunded 2100; balance -600",
+		},
+		"but not for other days": {
+			[]string{downgrade + " --now --request-id down"}, 2100, "succeeded 2100; refunded 2100; balance -1000",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := paidForMarch(t)
+			w.At("2027-03-22")
+			play(w, c.script...)
+			refundInDashboard(w, paymentOf(w, "a").Charge, c.amount)
+			play(w, "biller reconcile", "at 2027-04-02", "biller reconcile")
+			wantRefundBooks(w, marchInvoice, c.want)
+			wantRollForwardsTie(w, "2027-03")
+		})
+	}
+}
+
+func TestRefundsOfAPeriodAndItsUpgradeLeaveNoCredit(t *testing.T) {
+	t.Parallel()
+	w := paidForMarch(t)
+	play(w, "at 2027-03-22", "change a --amount 62 --prorate --now --request-id up", "2027-03-22",
+		"change a --amount 0 --prorate")
+	for _, payment := range w.Sim.Payments() {
+		refundInDashboard(w, payment.Charge, payment.Amount)
+	}
+	play(w, "biller reconcile", "change a --amount 30 --at 2027-04-01", "2027-04-01")
+	wantPaid(w, "2027-03-01 3100", "change/up 1000", "2027-04-01 3000")
+}
+
+func TestARefundLeavesOutTheProrationThatALaterInvoiceUsed(t *testing.T) {
+	t.Parallel()
+	w := paidForMarch(t)
+	play(w, "at 2027-03-22", "change a --amount 0 --prorate", "change a --amount 31 --at 2027-04-01", "2027-04-01")
+	w.OK(refundMarch()...)
+	w.Exit(2, refundMarch("--reference=one")...).Says("nothing is left")
+	wantPaidBack(w, 2100)
+}

@@ -53,8 +53,8 @@ func readAmount(typed *money.Major, all money.Minor, currency money.Currency) (m
 
 func (c Credit) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) {
 	inv := a.Invoice(c.Invoice)
-	prorated := a.creditedByProrations(inv)
-	left := min(a.leftToCredit(inv), inv.uncredited()-inv.promisedByRefunds()-prorated)
+	prorated := a.creditedByCorrections(inv)
+	left := a.leftToCredit(inv)
 	amount, err := readAmount(c.Amount, left, inv.Currency)
 	switch {
 	case err != nil:

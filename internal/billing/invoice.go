@@ -163,6 +163,11 @@ func (inv *Invoice) isCycle() bool { return inv.Kind == collect.Cycle }
 // stands reports whether there is an invoice, and its lines count as billed.
 func (inv *Invoice) stands() bool { return inv != nil && !inv.Superseded && !inv.State.Forgone() }
 
+// ownLines are those of a cycle invoice's own days.
+func (inv *Invoice) ownLines() []*Line {
+	return filter(inv.Lines, func(l *Line) bool { return !l.Kind.Waits() })
+}
+
 // price is that of a cycle invoice's own days.
 func (inv *Invoice) price() (price pricing.Cost) {
 	for _, line := range inv.Lines {

@@ -51,7 +51,7 @@ func (inv *Invoice) backThroughStripe() money.Minor { return max(inv.refunded(),
 func (a *Account) leftToCredit(inv *Invoice) money.Minor {
 	transfers := a.transfersOf(inv)
 	wentBack := max(0, inv.backThroughStripe()+transfers.paidBack-transfers.overpaid)
-	return min(inv.uncredited()-inv.promisedByRefunds(), inv.Total-wentBack)
+	return min(a.uncorrected(inv)-inv.promisedByRefunds(), inv.Total-wentBack)
 }
 
 // keptOf is what was paid for an invoice and has not gone back.
@@ -79,11 +79,34 @@ func (a *Account) capAtReceived(amount money.Minor) money.Minor {
 	return min(amount, kept)
 }
 
-// creditedByProrations is what a period's prorations have given back of its invoice, with the tax.
-func (a *Account) creditedByProrations(inv *Invoice) money.Minor {
-	if !inv.isCycle() {
-		return 0
+// creditedByCorrections is what later lines have given back of an invoice, with the tax: the prorations of its
+// periods, and the corrections of its usage. They count against the other invoices for the same days first.
+func (a *Account) creditedByCorrections(inv *Invoice) money.Minor {
+	var credited money.Minor
+	for rest := filter(inv.Lines, func(l *Line) bool { return l.PeriodStart != 0 }); len(rest) > 0; {
+		first := rest[0]
+		own := sumOf(filter(rest, first.correctsAsOne))
+		rest = slices.DeleteFunc(rest, first.correctsAsOne)
+		others := filter(a.billedWith(first), func(l *Line) bool { return l.invoice != inv })
+		credited += max(0, min(own, a.paidBackOf(others)-sumOf(others)))
 	}
-	_, total := inv.Split(max(0, -sumOf(a.prorationsOf(inv.Start))), inv.Currency)
+	_, total := inv.Split(credited, inv.Currency)
 	return total
+}
+
+// billedWith returns all that stands billed for a line's window of usage, or else for the days of its period.
+func (a *Account) billedWith(l *Line) []*Line {
+	if l.Kind.IsUsage() {
+		return a.usageLines(l.PriceID, l.From)
+	}
+	lines := a.prorationsOf(l.PeriodStart)
+	if inv := a.cycleInvoice(l.PeriodStart); inv.stands() {
+		lines = append(lines, inv.ownLines()...)
+	}
+	return lines
+}
+
+// uncorrected is the part of an invoice's total that neither a credit note nor a later line has taken back.
+func (a *Account) uncorrected(inv *Invoice) money.Minor {
+	return max(0, inv.uncredited()-a.creditedByCorrections(inv))
 }

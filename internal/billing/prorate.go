@@ -38,9 +38,8 @@ func (a *Account) billedFor(p *Period) *billedDays {
 		return nil
 	}
 	billed := &billedDays{end: p.End}
-	ownLines := filter(inv.Lines, func(l *Line) bool { return !l.Kind.Waits() })
 	billed.Days = inv.End - inv.Start
-	a.addBilled(billed, p.Start, ownLines)
+	a.addBilled(billed, p.Start, inv.ownLines())
 	return billed
 }
 

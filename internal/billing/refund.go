@@ -176,7 +176,7 @@ func (a *Account) RequestRefund(t RefundTerms, requestID string, sendAgain bool,
 		return nil, err
 	}
 	// What was too small to charge on earlier invoices was paid with this one, and has no credit note here.
-	most := min(inv.Amount-inv.refunded(), credit+max(0, inv.uncredited())+max(0, inv.Balance))
+	most := min(inv.Amount-inv.refunded(), credit+a.uncorrected(inv)+max(0, inv.Balance))
 	most = a.capAtReceived(min(most, a.keptOf(inv)))
 	amount, err := t.amountOf(inv, most, most)
 	if err != nil {

@@ -52,8 +52,7 @@ func (a *Account) acceptRefund(inv *Invoice, s collect.StripeRefund, now time.Ti
 		}
 	default:
 		r = a.addRefund(inv, s.ID, s.Amount, s.Created)
-		r.Payout = min(s.Amount, max(0, -a.Balance), max(inv.owedByFailedRefunds(), s.Amount-inv.uncredited()))
-		a.payOut(inv, r.Payout, now)
+		a.payOutExcess(inv, r, now)
 	}
 	r.IntentID = s.IntentID // if the bank returned this payment, the invoice has another by now
 	r.StripeID = s.ID
@@ -61,6 +60,20 @@ func (a *Account) acceptRefund(inv *Invoice, s collect.StripeRefund, now time.Ti
 	r.Failure = ""
 	a.issueCreditNote(inv, max(0, min(r.Amount-r.Payout, inv.uncredited())), ForRefund, "Refund", now)
 	return r
+}
+
+// payOutExcess is for a refund that was made at Stripe. Where it is more than is left of its invoice, the rest has
+// been given as credit, which it pays out. Credit that has been spent or written off is not asked back.
+func (a *Account) payOutExcess(inv *Invoice, r *Refund, now time.Time) {
+	excess := r.Amount - a.uncorrected(inv)
+	if excess > 0 {
+		correctsInvoice := func(l *Line) bool {
+			return l.PeriodStart != 0 && slices.ContainsFunc(inv.Lines, l.correctsAsOne)
+		}
+		a.invoiceWaitingCredit(filter(a.Waiting(), correctsInvoice), now)
+	}
+	r.Payout = min(r.Amount, max(0, -a.Balance), max(inv.owedByFailedRefunds(), excess))
+	a.payOut(inv, r.Payout, now)
 }
 
 // adoptPayout takes the credit that a lost refund paid out. Credit that was lost too is made up for by the balance,

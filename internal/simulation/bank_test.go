@@ -53,8 +53,21 @@ func isDebit(p stripesim.Payment) bool { return strings.HasPrefix(p.Charge, "py_
 
 func isCard(p stripesim.Payment) bool { return !isDebit(p) }
 
+// isCreditedByProration is true of a payment whose refund may pay out credit. Whether that has been spent by the time
+// of the next reconciliation depends on which runs survived.
+func (s *simulation) isCreditedByProration(p stripesim.Payment) bool {
+	const credits = `
+		SELECT number::text FROM lines
+		WHERE account_id = $1 AND kind IN ('proration', 'unused_days') AND amount_minor < 0 AND period_start IN (
+			SELECT period_start
+			FROM lines l JOIN invoices i ON (i.account_id, i.name) = (l.account_id, l.invoice_name)
+			WHERE l.account_id = $1 AND intent_id = $2
+		)`
+	return len(s.list(credits, p.Owner(), p.Intent)) > 0
+}
+
 func (s *simulation) refund(d dice) {
-	if p, sub := s.recentPayment(d, isCard); sub != nil {
+	if p, sub := s.recentPayment(d, isCard); sub != nil && !s.isCreditedByProration(p) {
 		steps := p.Amount / sub.currency.step
 		amount := pick(d, steps, 1+d.Int64N(steps)) * sub.currency.step
 		_, err := s.Sim.Refund(p.Charge, amount)
