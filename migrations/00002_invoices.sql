@@ -211,7 +211,6 @@ CREATE TABLE invoices (
   cancels            integer,
   poisonings         integer,
   declines           integer NOT NULL,
-  method_declines    integer,
   creating           boolean NOT NULL,
   superseded         boolean NOT NULL,
   reconstructed      boolean NOT NULL,
@@ -233,6 +232,7 @@ CREATE TABLE invoices (
   mandate            text,
   last_charge        text,
   charge_id          text COLLATE "C",
+  failed_debits      text,
   decline_code       text,
   closing            text,
   note               text,
@@ -392,12 +392,15 @@ INSERT INTO invoices (account_id, name, revision, kind, title, period_start, per
                       total_minor, balance_minor, amount_minor, new_end, new_base_minor, new_discount_minor,
                       superseded, reconstructed, issued_at, opened_at, changed_at, closed_at, state, currency, customer,
                       creates, creating, intent_id, confirms, payment_method, last_charge, poisonings, cancels, charge_id,
-                      reserved_on, declines, method_declines, decline_code, first_declined_at, retry_at, unpaid_at, closing, note)
+                      reserved_on, declines, failed_debits, decline_code, first_declined_at, retry_at, unpaid_at, closing, note)
 SELECT subscription_id, period_start::text, 1, 'cycle', coalesce(plan, 'Subscription'), period_start, period_end, period_start,
        total, total_minor - total, total_minor, CASE WHEN is_repriced THEN period_end END, new_base_minor, new_discount_minor,
        false, difference_minor <> 0, opened_at, opened_at, changed_at, closed_at, state, currency, customer,
        creates, creating, intent_id, confirms, payment_method, last_charge, poisonings, cancels, charge_id,
-       reserved_on, declines, declines, decline_code, first_declined_at, retry_at, unpaid_at, closing, note
+       reserved_on, declines,
+       -- Schema 1 kept no method's type. Two bar no card, and make the next failure a bank account's last.
+       nullif(rtrim(repeat(payment_method || ' ', least(declines, 2))), ''),
+       decline_code, first_declined_at, retry_at, unpaid_at, closing, note
 FROM old_invoices, LATERAL (
   SELECT base_minor - discount_minor + lines_minor + difference_minor,
          closing = 'open' AND (coalesce(new_base_minor, 0), coalesce(new_discount_minor, 0)) <> (base_minor, discount_minor)

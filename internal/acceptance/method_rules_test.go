@@ -296,3 +296,15 @@ func TestRestoreThatLosesTheInvoiceKeepsAUSBankAccountToThreeTries(t *testing.T)
 		})
 	}
 }
+
+func TestUSBankAccountThatComesBackHasNoMoreTries(t *testing.T) {
+	t.Parallel()
+	const useBank = "change a --payment-method pm_usBankAccount_fail"
+	w := billertest.New(t)
+	w.Subscribe("a", "payment_method=pm_usBankAccount_fail")
+	play(w, "2027-03-01", "2027-03-06", useBadCard, "2027-03-06", useBank, "2027-03-06", "2027-03-11", "2027-03-13",
+		"2027-03-18", useBadCard, "2027-03-18", useBank, "2027-03-19", "2027-03-27", "2027-03-28")
+	w.Exit(2, sub("retry a")...).Says("three times")
+	wantTries(w, 3+2)
+	w.WantStates("a", "unpaid")
+}

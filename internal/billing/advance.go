@@ -186,7 +186,7 @@ func (a *Account) mayTry(inv *Invoice, method string, now time.Time) bool {
 	case method == "":
 		inv.Interrupt(now)
 		a.hold(Hold{Reason: HoldRejected, Detail: a.pass.noMethod, InvoiceID: inv.ID()}, now)
-	case a.Dunning.Bars(method):
+	case !a.Dunning.Allows(&inv.Collection, method):
 		a.exchange(inv, now, func(x *collect.Exchange) { x.DeclineUnsent(method) })
 	default:
 		return true

@@ -48,6 +48,9 @@ func (r Retry) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) {
 		return nil, fmt.Errorf("%s has to be paid or closed first", head.Label())
 	case a.Held():
 		return nil, fmt.Errorf("it is held (%s): %s", a.Holds.Detail(), a.Holds.Remedy())
+	case inv.FailedDebits.Exhaust(a.statedMethod(inv)):
+		return nil, fmt.Errorf("%s has been debited three times for %s, which is all that ACH allows: "+
+			"it needs another payment method, or a transfer", a.statedMethod(inv), inv.Label())
 	}
 	if inv.State == collect.Returned {
 		a.replaceIntent(inv, now)

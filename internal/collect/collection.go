@@ -31,12 +31,12 @@ type Collection struct {
 	ChargeID   string        `db:"charge_id"`   // empty until Stripe has the money
 	ReservedOn calendar.Date `db:"reserved_on"` // the UTC day whose cap Amount counts against
 
-	Declines        int       `db:"declines"`
-	MethodDeclines  int       `db:"method_declines"` // since Method last changed
-	DeclineCode     string    `db:"decline_code"`
-	FirstDeclinedAt time.Time `db:"first_declined_at"`
-	RetryAt         time.Time `db:"retry_at"` // when the next confirm key may be used
-	UnpaidAt        time.Time `db:"unpaid_at"`
+	Declines        int          `db:"declines"`
+	FailedDebits    FailedDebits `db:"failed_debits"`
+	DeclineCode     string       `db:"decline_code"`
+	FirstDeclinedAt time.Time    `db:"first_declined_at"`
+	RetryAt         time.Time    `db:"retry_at"` // when the next confirm key may be used
+	UnpaidAt        time.Time    `db:"unpaid_at"`
 
 	Closing   Closing   `db:"closing"`
 	ChangedAt time.Time `db:"changed_at"` // when State last changed
@@ -137,9 +137,6 @@ func (c *Collection) FreezeCharge(payer Payer, now time.Time) Verb {
 		return Confirm
 	default:
 		c.Confirms++
-		if payer.Method != c.Method {
-			c.MethodDeclines = 0
-		}
 		c.Method = payer.Method
 		c.Mandate = payer.Mandate
 		c.fire(confirmFrozen, now)
@@ -221,7 +218,7 @@ func (c *Collection) Adopt(in *Intent, now time.Time) {
 	c.Method = in.Method
 	if in.ChargedAt.Sub(in.Created) >= day {
 		// Its latest charge may be any retry, and their number is lost, so it counts as the last that ACH allows.
-		c.MethodDeclines = max(c.MethodDeclines, achTries-1)
+		c.FailedDebits.raise(in.Method, achTries-1)
 	}
 	c.fire(paymentAdopted, now)
 	c.ReservedOn = calendar.DateOf(in.Created, time.UTC)

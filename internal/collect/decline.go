@@ -69,13 +69,7 @@ func (d Decline) Hard() bool {
 // IsMerchantsLimit reports whether Stripe refused a debit for the merchant's own limit, and asked no bank.
 func (d Decline) IsMerchantsLimit() bool { return isMerchantsLimit(d.Code) }
 
-// achTries is the first debit of a US bank account, and the two retries that Nacha's rules allow.
-const achTries = 3
-
-// allowsRetry reports whether the method's rules allow another try after so many declines of one invoice.
-func (d Decline) allowsRetry(declines int) bool {
-	return d.MethodType != "us_bank_account" || declines < achTries
-}
+func (d Decline) isACH() bool { return d.MethodType == "us_bank_account" }
 
 // bar is the bar that the decline puts on a method.
 func (d Decline) bar(method string) Bar {

@@ -21,6 +21,11 @@ func (p *Policy) Bars(method string) bool {
 	return p.Barred.On(method) != Bar{} || p.IsDisputed(method)
 }
 
+// Allows reports whether a payment method may be tried for a collection.
+func (p *Policy) Allows(c *Collection, method string) bool {
+	return !p.Bars(method) && !c.FailedDebits.Exhaust(method)
+}
+
 // IsDisputed reports whether the holder of a payment method denies having agreed to a payment.
 func (p *Policy) IsDisputed(method string) bool { return slices.Contains(p.Disputed, method) }
 
@@ -36,7 +41,7 @@ func (p *Policy) BarredMethods() []string {
 
 // IsNewMethod reports whether a payment method is worth trying at once on a collection that was declined.
 func (p *Policy) IsNewMethod(c *Collection, method string) bool {
-	return method != "" && method != c.Method && !p.Bars(method)
+	return method != "" && method != c.Method && p.Allows(c, method)
 }
 
 // SendAt is when a collection that fell due at dueAt should next be sent with a payment method.
@@ -94,9 +99,12 @@ func (x *Exchange) decline(in *Intent) {
 		return
 	}
 	x.Declines++
-	x.MethodDeclines++
-	if followsUnseenTries {
-		x.MethodDeclines = max(x.MethodDeclines, achTries) // a restore has lost their number
+	switch method := cmp.Or(why.Method, x.Method); {
+	case !why.isACH():
+	case followsUnseenTries:
+		x.FailedDebits.raise(method, achTries) // a restore has lost their number
+	default:
+		x.FailedDebits.raise(method, x.FailedDebits.on(method)+1)
 	}
 	x.DeclineCode = cmp.Or(why.Code, "generic_decline")
 
@@ -139,7 +147,7 @@ func (x *Exchange) dun(why Decline, declinedAt time.Time) {
 	}
 	x.fire(declined, declinedAt)
 	x.RetryAt = time.Time{}
-	if x.State == Dunning && !x.Policy.Bars(x.Method) && why.allowsRetry(x.MethodDeclines) {
+	if x.State == Dunning && x.Policy.Allows(x.Collection, x.Method) {
 		x.RetryAt = x.Policy.nextRetry(x.FirstDeclinedAt, x.Now)
 	}
 	x.tell(WasDeclined, declinedAt, why.Message)

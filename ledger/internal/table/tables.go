@@ -13,8 +13,7 @@ var (
 	DatedTerms = ColumnsOf[pricing.DatedTerms]("discount_percent")
 	Periods    = ColumnsOf[billing.Period]("skipped_minor")
 	Invoices   = ColumnsOf[billing.Invoice](
-		"new_base_minor", "new_discount_minor", "cancels", "poisonings", "method_declines",
-		"to_settle_minor", "seller_version")
+		"new_base_minor", "new_discount_minor", "cancels", "poisonings", "to_settle_minor", "seller_version")
 	Lines               = ColumnsOf[billing.Line]("unit_minor", "reverses", "invoice_revision")
 	ScheduledChanges    = ColumnsOf[billing.ScheduledChange]()
 	Holds               = ColumnsOf[billing.Hold]()
