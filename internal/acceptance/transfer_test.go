@@ -84,3 +84,20 @@ func TestThePaidPartOfAVoidedInvoiceCanBePaidBack(t *testing.T) {
 	wantPaidBack(w, 10000)
 	wantInvoice(w, marchInvoice, "2027-000001 voided 10000+1900 0", "2027-000002 1597+303", "2027-000003 8403+1597")
 }
+
+func TestAnInvoiceThatIsRepricedToATransferIsNeitherDunnedNorCanceled(t *testing.T) {
+	t.Parallel()
+	for state, days := range map[string][]string{"dunning": {"2027-03-01"}, "unpaid": {"2027-03-01", "2027-03-23"}} {
+		t.Run(state, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			w.Env["BILLER_CANCEL_AFTER_UNPAID"] = "5"
+			w.Subscribe("a", "amount=31", "payment_method=pm_LostCard")
+			play(w, days...)
+			w.WantStates("a", state)
+			play(w, "change a --collection transfer", "reprice a --amount 30", "2027-04-01", "2027-05-20")
+			w.WantStates("a", "open", "open", "open")
+			w.WantValue("active", `SELECT status FROM subscriptions`)
+		})
+	}
+}

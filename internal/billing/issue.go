@@ -98,6 +98,10 @@ func (a *Account) enter(inv, previous *Invoice, currency money.Currency, now tim
 		inv.sends.Count = previous.sends.Count
 		a.supersede(previous, now)
 	}
+	if inv.IsPaidByTransfer() && inv.Declined() {
+		a.endArrears(inv, inv.UnpaidAt, now)
+		inv.AwaitTransfer(now)
+	}
 	a.Invoices = append(a.Invoices, inv)
 
 	// Where the lines come to a credit, the invoice adds to the balance more than it takes.

@@ -86,6 +86,15 @@ func (c Collection) Continue(amount money.Minor, currency money.Currency, now ti
 	return c
 }
 
+// AwaitTransfer ends any dunning, since nothing more is charged. The collection must have no intent.
+func (c *Collection) AwaitTransfer(now time.Time) {
+	c.DeclineCode = ""
+	c.FirstDeclinedAt = time.Time{}
+	c.RetryAt = time.Time{}
+	c.UnpaidAt = time.Time{}
+	c.fire(leftToTransfer, now)
+}
+
 // Declined reports whether the last verdict on the customer was a decline.
 func (c *Collection) Declined() bool { return c.State == Dunning || c.State == Unpaid }
 

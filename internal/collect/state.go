@@ -65,6 +65,7 @@ const (
 	intentReplaced  trigger = "its intent is gone, and it is still owed"
 	closedUnpaid    trigger = "it was closed without a payment"
 	paymentAdopted  trigger = "Stripe has an attempt that the ledger had lost"
+	leftToTransfer  trigger = "it is to be paid by transfer"
 	nothingToCharge trigger = "its amount is zero"
 )
 
@@ -90,6 +91,7 @@ var transitions = map[trigger]struct {
 	bankReturned:    {[]State{Paid}, Returned},
 	intentReplaced:  {[]State{Open, Dunning, Unpaid, Returned}, resting},
 	closedUnpaid:    {[]State{Open, Dunning, Unpaid, Returned}, asRequested},
+	leftToTransfer:  {[]State{Open, Dunning, Unpaid}, Open},
 	nothingToCharge: {[]State{Open, Dunning, Unpaid}, Paid},
 	paymentAdopted:  {[]State{Open, Dunning, Unpaid, Paid, PaidElsewhere, Waived, Voided, Carried, Skipped}, Unknown},
 }
