@@ -14,7 +14,7 @@ import (
 // Only a reconciliation learns of the disputes, refunds and returned debits that a restore has lost. So a ledger that
 // has moved or lost rows is reconciled first, unless it has been. If that finds lost payments of which the operator
 // has not been told, billing stays halted.
-func (j *Job) Resume(ctx context.Context, restored bool) (ended ledger.Halt, err error) {
+func (j *Job) Resume(ctx context.Context, restored bool, keptTokens []string) (ended ledger.Resumed, err error) {
 	unreconciled := j.Ledger.RequireReconciled(ctx)
 	if OutcomeOf(unreconciled) == ledger.Refused && j.Stripe.Key != "" {
 		unreconciled = j.reconcileToResume(ctx)
@@ -22,7 +22,7 @@ func (j *Job) Resume(ctx context.Context, restored bool) (ended ledger.Halt, err
 	if unreconciled != nil {
 		return ended, unreconciled
 	}
-	return j.Ledger.Resume(ctx, restored)
+	return j.Ledger.Resume(ctx, restored, keptTokens...)
 }
 
 func (j *Job) reconcileToResume(ctx context.Context) error {

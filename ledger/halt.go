@@ -145,21 +145,34 @@ func (l *Ledger) RequireReconciled(ctx context.Context) error {
 	})
 }
 
-// Resume ends a halt, and returns it. The ledger lives in this database from now on, and the declines that
+// Resumed is the halt that a resume ended, and the API's tokens that it revoked.
+type Resumed struct {
+	Halt
+	RevokedTokens []string
+}
+
+// Resume ends a halt. The ledger lives in this database from now on, and the declines that
 // came before no longer count towards a storm.
 //
 // It numbers the documents that were issued meanwhile. A ledger that has moved or lost rows, or that the caller knows
-// to be restored, first begins a new series.
-func (l *Ledger) Resume(ctx context.Context, restored bool) (ended Halt, err error) {
+// to be restored, first begins a new series. It also revokes all tokens but those that are named, since it may have
+// lost their revocation.
+func (l *Ledger) Resume(ctx context.Context, restored bool, keptTokens ...string) (ended Resumed, err error) {
 	err = l.writeIdempotent(ctx, func(tx *sqlx.Tx) error {
 		lock := `SELECT pg_advisory_xact_lock(` + numberingLock + `); SELECT FROM ledger FOR UPDATE`
 		if _, err := tx.Exec(lock); err != nil {
 			return err
 		}
 		state, err := ReadState(tx)
-		ended = state.Halt
-		if err == nil && (restored || state.Moved || ended.Cause == ByLostRows) {
-			err = beginSeries(tx)
+		if err != nil {
+			return err
+		}
+		ended = Resumed{Halt: state.Halt}
+		if restored || state.Moved || ended.Cause == ByLostRows {
+			if err := beginSeries(tx); err != nil {
+				return err
+			}
+			ended.RevokedTokens, err = l.revokeAllBut(tx, keptTokens)
 		}
 		if err != nil || !ended.Halted() {
 			return err

@@ -126,6 +126,27 @@ func (l *Ledger) RevokeToken(ctx context.Context, name string, dryRun bool) (tok
 	return token, err
 }
 
+// revokeAllBut revokes the other live tokens, and returns their names. A name that is mistyped revokes nothing.
+func (l *Ledger) revokeAllBut(tx *sqlx.Tx, kept []string) (revoked []string, err error) {
+	var live []string
+	if err := tx.Select(&live, `SELECT name FROM tokens WHERE revoked_at IS NULL ORDER BY name`); err != nil {
+		return nil, err
+	}
+	for _, name := range kept {
+		if err := checkTokenName(name); err != nil {
+			return nil, err
+		}
+		if !slices.Contains(live, name) {
+			return nil, billing.Refuse("there is no live token %q to keep: `biller token list` gives their names", name)
+		}
+	}
+	revoked = slices.DeleteFunc(live, func(name string) bool { return slices.Contains(kept, name) })
+	_, err = tx.Exec(`
+		UPDATE tokens SET revoked_at = biller_now(), revoked_by = $2
+		WHERE name = ANY ($1) AND revoked_at IS NULL`, pq.StringArray(revoked), l.Author)
+	return revoked, err
+}
+
 // Tokens lists them by name, with those that are revoked.
 func (l *Ledger) Tokens(ctx context.Context) ([]Token, error) {
 	tokens := []Token{}

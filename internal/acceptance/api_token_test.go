@@ -114,3 +114,20 @@ func TestAPIRolesReadEntitlementsAndNoHashes(t *testing.T) {
 	w.Exec(string(migration))
 	check()
 }
+
+func TestAPITokenThatARestoreBringsBackIsRevoked(t *testing.T) {
+	t.Parallel()
+	w := paidForMarch(t)
+	leaked, shop := newToken(w, "leaked", "read"), newToken(w, "shop", "read")
+	backup := w.Backup()
+	w.OK("token", "revoke", "leaked")
+	restoreHalted(w, backup, "2027-03-02")
+	w.Exit(2, "resume", "--restored", "--keep-token", "shpo").Says("no live token")
+	w.OK("resume", "--restored", "--keep-token", "shop").Says("revoked: leaked.")
+	play(w, "biller halt", "biller resume")
+
+	s := serveAPI(w, "new")
+	for token, status := range map[string]int{leaked: 401, shop: 200} {
+		(&apiServer{w: w, url: s.url, token: token}).get("/v1/events").want(status)
+	}
+}
