@@ -54,7 +54,7 @@ func (j *Job) PreviewRefund(ctx context.Context, r Refund) (*Refunded, error) {
 func (j *Job) Refund(ctx context.Context, r Refund) (*Refunded, error) {
 	f := newRefunding(r)
 	err := f.preview(ctx, j)
-	if err != nil && !f.stripeMayKnowBetter() {
+	if err != nil && !errors.Is(err, billing.ErrMayRepeatLostRefund) && !f.stripeMayKnowBetter() {
 		return nil, err
 	}
 	f.result = Refunded{}

@@ -99,6 +99,7 @@ func (w *Work) begin(tx *sqlx.Tx) error {
 	}
 	state, err := ReadState(tx)
 	w.Pass.HaltedAt = state.At
+	w.Pass.RestoredAt = state.RestoredAt
 	w.Pass.UpgradedAt = state.UpgradedAt
 	return err
 }

@@ -126,7 +126,8 @@ func beginSeries(tx *sqlx.Tx) error {
 	_, err := tx.Exec(`
 		UPDATE ledger
 		SET restored_series = to_char(clock_timestamp(), 'YYYYMMDD"T"HH24MISSMS'),
-			restored_in = extract(year FROM biller_now() + interval '2 days')`)
+			restored_in = extract(year FROM biller_now() + interval '2 days'),
+			restored_at = biller_now()`)
 	return err
 }
 

@@ -18,6 +18,7 @@ type State struct {
 	ScannedFrom time.Time `db:"scanned_from"`
 	Cursor      time.Time `db:"cursor"`
 	UpgradedAt  time.Time `db:"upgraded_at"`
+	RestoredAt  time.Time `db:"restored_at"` // when billing last went on after a restore or a move
 	Moved       bool      `db:"moved"` // it is in another database than the one that it last billed from
 	Halt
 }

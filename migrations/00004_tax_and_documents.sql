@@ -208,6 +208,8 @@ CREATE TABLE number_series (
 
 -- A series is a year. A restore may have lost numbers, so the rest of its year has a series that is named by an instant.
 ALTER TABLE ledger ADD restored_series text, ADD restored_in integer;
+-- When billing last went on after a restore, which may also have lost a refund that Stripe has yet to carry out.
+ALTER TABLE ledger ADD restored_at timestamptz;
 
 -- Takes n numbers for a day of issue, and returns them in order.
 CREATE FUNCTION take_numbers(issued_on date, n integer) RETURNS SETOF text LANGUAGE sql SET search_path FROM CURRENT AS $$

@@ -281,3 +281,23 @@ func TestSnapshotThatHasLostAPaymentPaysOutNoCreditThatWasSpent(t *testing.T) {
 	w.Exit(3, refundMarch()...).Says("has lost rows")
 	w.WantRefunds()
 }
+
+func TestStalledRefundThatARestoreLostIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	w := paidForMarch(t)
+	backup := w.Backup()
+	w.Sim.SetFault(stripesim.FirstN(1, stripesim.CreateRefund, stripesim.Stored500Later(5*24*time.Hour)))
+	w.Exit(3, refundTen...)
+	w.At("2027-03-03")
+	restoreByRunbook(w, backup, true)
+	w.Exit(2, refundTen...).Says("restored", "2027-03-10", "--send-again")
+	w.At("2027-03-07")
+	w.OK(refundTen...).Says("carried out before")
+	wantTenRefundedOnce(w)
+
+	w.OK(refundMarch("--amount=1", "--send-again")...)
+	w.OK(refundMarch("--amount=11")...) // the payment has no room for two of these
+	w.At("2027-03-11")
+	w.OK(refundMarch("--amount=2")...)
+	wantPaidBack(w, 2400)
+}

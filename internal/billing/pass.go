@@ -46,6 +46,7 @@ type Pass struct {
 	ScannedFrom time.Time  // the ledger has seen every intent made since then
 	UpgradedAt  time.Time  // intents from before then do not list their lines
 	HaltedAt    time.Time  // while billing is halted, an edit may be one that a restore lost
+	RestoredAt  time.Time  // for an edit: when billing last went on after a restore
 	RunBudget   *RunBudget // what a pass ToCollect may send
 	DailyCaps   DailyCaps  // for a pass ToCollect, and for its plan
 }

@@ -182,6 +182,11 @@ func (a *Account) RequestRefund(t RefundTerms, requestID string, sendAgain bool,
 	if err != nil {
 		return nil, err
 	}
+	if !sendAgain {
+		if err := a.checkNoLostRefund(inv, amount, now); err != nil {
+			return nil, err
+		}
+	}
 	if r == nil {
 		r = a.addRefund(inv, requestID, amount, now)
 	} else if amount != r.Amount || r.IntentID != inv.IntentID {
@@ -193,6 +198,22 @@ func (a *Account) RequestRefund(t RefundTerms, requestID string, sendAgain bool,
 	a.payOut(inv, r.Payout, now)
 	a.recordRefund(RefundRequested, inv, r, now)
 	return r, nil
+}
+
+// lostRefundWait is how long after a restore Stripe is given to carry out a refund that had stalled.
+const lostRefundWait = 7 * day
+
+// ErrMayRepeatLostRefund refuses a refund that nothing tells from one that stalled, and that a restore then lost.
+var ErrMayRepeatLostRefund = errors.New("this ledger was restored, and may have lost a refund that has stalled")
+
+// checkNoLostRefund passes a refund for which the payment has no room twice, since Stripe would refuse the second.
+func (a *Account) checkNoLostRefund(inv *Invoice, amount money.Minor, now time.Time) error {
+	until := a.pass.RestoredAt.Add(lostRefundWait)
+	if inv.ClosedAt.After(a.pass.RestoredAt) || !now.Before(until) || 2*amount > inv.Amount-inv.refunded() {
+		return nil
+	}
+	return fmt.Errorf("%w: repeat this after %s, or with --send-again if it was not asked for before the restore",
+		ErrMayRepeatLostRefund, until.UTC().Format(time.RFC3339))
 }
 
 // claimRequestID keeps a new refund and any other command from sharing a request ID. The same ID must not pay a

@@ -34,6 +34,7 @@ Without --request-id, the invoice and the amount are the ID, so a repeat refunds
 Stripe has the refund, 1 if the outcome is unknown (repeat it), and 2 if it is refused. It exits 3 if Stripe
 may still carry the refund out, after an error or 23 hours without an outcome: a repeat then only looks,
 unless it has --send-again. It also exits 3, and sends nothing, while billing is halted after a restore.
+For a week after that, a small part of an older payment needs --send-again, since it may have been sent before.
 
 With --reference it asks nothing of Stripe, and records money that you have paid back from the bank.`,
 		Example: `  biller invoice refund 2027-000042 --reason "ticket 1187"
@@ -49,7 +50,7 @@ With --reference it asks nothing of Stripe, and records money that you have paid
 		amountFlag(f, &o.terms.Amount, "`AMOUNT` to pay back, tax included (default: all that is left)")
 		f.BoolVar(&o.terms.KeepCredit, "keep-credit", false, "pay out none of the account's credit")
 		f.BoolVar(&o.sendAgain, "send-again", false,
-			"send a stalled refund anew, which pays twice if Stripe also carries out the first")
+			"send a refund that has stalled, or may have before a restore: Stripe may then carry out both")
 		f.StringVar(&o.reference, "reference", "", "record a refund from the bank, with this `TEXT` on its statement")
 		f.Var(&o.on, "on", "with --reference, the day on which the money left (default today)")
 	})

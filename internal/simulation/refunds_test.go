@@ -85,6 +85,7 @@ func (s *simulation) requestRefund(d dice) {
 	}
 	r.Account = t.id
 	r.RequestID = s.newRequestID()
+	r.SendAgain = true // the operator knows that no restore has lost it
 	t.forgiven += r.amount - r.payout
 	s.tally[kind]++
 	s.note(t.subscription, fmt.Sprintf("%s %s: %d of %s", r.RequestID, kind, r.amount, p.Invoice()))
@@ -146,17 +147,17 @@ func (s *simulation) refundState(r *refundRequest) string {
 	return s.Value(query, r.Account, r.RequestID)
 }
 
-// sendRefund runs the command. While Stripe may yet carry out a request that it answered with a 500, only a ledger
-// that knows of the 500 can keep it from being made twice. So the operator waits if a crash or a restore has lost that.
+// sendRefund runs the command. While Stripe may yet carry out a request that it answered with a 500, the ledger has
+// to keep it from being made twice. The operator waits only if a crash has lost that answer.
 func (s *simulation) sendRefund(r *refundRequest) {
 	isInDoubt := s.network.mayYetRefund(r.RequestID, s.Sim.Now())
-	isStalled := s.refundState(r) == "stalled"
-	if isInDoubt && !isStalled {
+	state := s.refundState(r)
+	if isInDoubt && state == "unknown" {
 		return
 	}
 	request := r.Refund
-	request.SendAgain = isStalled && !isInDoubt
-	s.tally["stalled refunds repeated"] += oneIf(isStalled)
+	request.SendAgain = !isInDoubt
+	s.tally["stalled refunds repeated"] += oneIf(state == "stalled")
 	err := s.tryRefund(s.T.Context(), s.operator, request)
 	r.isDone = err == nil || s.refundState(r) == "failed"
 	s.note(r.trader.subscription, fmt.Sprintf("%s is run: %v", r.RequestID, err))
