@@ -19,7 +19,7 @@ type State struct {
 	Cursor      time.Time `db:"cursor"`
 	UpgradedAt  time.Time `db:"upgraded_at"`
 	RestoredAt  time.Time `db:"restored_at"` // when billing last went on after a restore or a move
-	Moved       bool      `db:"moved"` // it is in another database than the one that it last billed from
+	Moved       bool      `db:"moved"`       // it is in another database than the one that it last billed from
 	Halt
 }
 

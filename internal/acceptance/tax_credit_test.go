@@ -105,7 +105,7 @@ func TestAReversalWithItsOwnTaxKeepsItsKeyThroughARestore(t *testing.T) {
 	w.Exit(1, "run", "--attempts=1")
 	w.Sim.SetFault(nil)
 	restoreByRunbook(w, backup, true, "waive a")
-	play(w, "2027-06-01")
+	play(w, "2027-07-01")
 	names := map[string]bool{}
 	for _, create := range w.Sim.Requests(stripesim.Create) {
 		if name := create.Params.Get("metadata[biller_name]"); name != "" {
@@ -119,8 +119,8 @@ func TestAReversalWithItsOwnTaxKeepsItsKeyThroughARestore(t *testing.T) {
 	paid := w.Payments()
 	for _, editsFirst := range []bool{true, false} {
 		restoreByRunbook(w, backup, editsFirst, "waive a")
-		play(w, "2027-06-02")
+		play(w, "2027-07-02")
 		w.WantPayments(paid...)
 	}
-	wantCharged(w, 25000, 11900)
+	wantCharged(w, 25000, 25000, 11900)
 }
