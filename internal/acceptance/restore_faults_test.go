@@ -134,3 +134,33 @@ func TestDailyTotalFollowsAnInvoiceThatARunLowers(t *testing.T) {
 	w.Check()
 	wantPaid(w, "2027-03-01 2000")
 }
+
+func TestLostCreditThatPaidWholePeriodsIsGivenOnce(t *testing.T) {
+	const credit = "biller invoice credit " + marchInvoice
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		for name, c := range map[string]struct {
+			lost []string
+			want []string // after March
+		}{
+			"a credit note": {[]string{credit}, []string{"2027-05-01 3100", "2027-06-01 3100", "2027-07-01 3100"}},
+			"a transfer":    {[]string{payMarch("70")}, []string{"2027-06-01 2300", "2027-07-01 3100"}},
+			"with a line and a new price": {
+				[]string{credit, "adjust a --amount -15 --request-id less", "change a --amount 20 --at 2027-03-10"},
+				[]string{"2027-06-01 1400", "2027-07-01 2000"},
+			},
+		} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				w := paidForMarch(t)
+				w.At("2027-03-10")
+				backup := w.Backup()
+				play(w, c.lost...)
+				play(w, "2027-04-01", "2027-05-01", "2027-06-01")
+				restoreByRunbook(w, backup, editsFirst, c.lost...)
+				play(w, "2027-07-01")
+				wantPaid(w, append(c.want, "2027-03-01 3100")...)
+				w.WantStates("a", "paid", "paid", "paid", "paid", "paid")
+			})
+		}
+	})
+}

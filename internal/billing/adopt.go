@@ -7,6 +7,7 @@ import (
 
 	"biller/internal/calendar"
 	"biller/internal/collect"
+	"biller/internal/money"
 	"biller/internal/pricing"
 )
 
@@ -22,12 +23,15 @@ type adoption struct {
 	marks        []collect.Mark // of the lines that it billed
 	earlier      []collect.Mark // of the lines that lost invoices before it billed
 	earlierUsage []collect.Mark
+	paidByCredit []collect.Mark // of the periods before it
 }
 
 func newAdoption(a *Account, u *UnlinkedIntent, now time.Time) *adoption {
 	ad := &adoption{Account: a, unlinked: u, intent: u.seen, at: earlier(u.seen.Created, now), now: now}
 	for _, mark := range mustParse(u.seen.Metadata.Marks) {
 		switch {
+		case mark.Kind == paidByCreditKind:
+			ad.paidByCredit = append(ad.paidByCredit, mark)
 		case mark.Earlier && mark.IsUsage():
 			ad.earlierUsage = append(ad.earlierUsage, mark)
 		case mark.Earlier:
@@ -130,19 +134,30 @@ func (ad *adoption) givesWay(p *Period) bool {
 func (ad *adoption) fillGap() {
 	start := ad.unlinked.Start
 	billed, lost := ad.findEarlierLines()
+	if slices.ContainsFunc(ad.paidByCredit, func(m collect.Mark) bool { return m.To > ad.NextUnbilledDay() }) {
+		// The lost periods are known, so the lost lines go on them, and only the other credit is lacking.
+		for _, mark := range lost {
+			billed = append(billed, ad.lineFrom(mark))
+		}
+		lost = nil
+	}
 	named, usageWasLost := ad.adoptEarlierUsage()
-	isCutShort := usageWasLost && len(ad.earlier)+usageMarkRoom*(len(ad.earlierUsage)+1) > maxEarlierMarks
+	isCutShort := usageWasLost && ad.roomOfEarlierMarks()+usageMarkRoom > maxEarlierMarks
 	isExplained := len(lost) == 0 || isCutShort
+	var lent money.Minor
 	for ad.NextUnbilledDay() < start {
 		ad.applyChangesDueByThen()
 		next := ad.upcoming()
 		waiting := filter(billed, (*Line).Waits)
-		switch {
+		switch mark, wasPaidByCredit := ad.creditMarkOn(next.Start); {
+		case wasPaidByCredit:
+			next = ad.lostPeriodPaidByCredit(mark)
+			lent += ad.lendCredit(next, waiting)
 		case next.Kind != Invoiced:
 			next.End = min(next.End, start)
 		case next.End <= start && ad.CollectBy == pricing.ByTransfer:
 			// Its invoice left no trace at Stripe, and is issued again.
-		case next.End > start || ad.withTax(next.price.Net()+sumOf(waiting), next.Start)+ad.Balance >= ad.Currency.Minimum():
+		case next.End > start || ad.leftToCharge(next, waiting) >= ad.Currency.Minimum():
 			ad.differs(fmt.Sprintf("follows days from %s that have no payment", next.Start))
 			next = ad.unpriced(start, SkippedDays, "lost, with no payment at Stripe")
 			isExplained = false
@@ -171,6 +186,11 @@ func (ad *adoption) fillGap() {
 		// What an earlier intent had no room for may still stand in the balance.
 		ad.setBalance(min(ad.intent.Metadata.Balance, ad.Balance+max(0, named)))
 	}
+	ad.setBalance(ad.Balance + lent)
+}
+
+func (ad *adoption) roomOfEarlierMarks() int {
+	return len(ad.earlier) + len(ad.paidByCredit) + usageMarkRoom*len(ad.earlierUsage)
 }
 
 // conform returns the invoice if it says what the intent does, and otherwise a revision that does.
