@@ -160,7 +160,8 @@ var invariants = []struct{ rule, query string }{
 	{"settled_window_has_no_other_events", `
 		SELECT account_id,
 			format('%s from %s was billed for %s events, and has %s', meter, window_start, events, e.recorded)
-		FROM usage_windows w,
+		FROM usage_windows w
+		JOIN subscriptions s ON s.id = w.account_id,
 			LATERAL (
 				SELECT count(*) AS recorded
 				FROM usage_events
@@ -168,6 +169,7 @@ var invariants = []struct{ rule, query string }{
 					AND meter = w.meter
 					AND at >= begins_at
 					AND at < ends_at
+					AND (s.cancel_at < window_end AND at >= s.cancel_at::timestamp AT TIME ZONE s.timezone) IS NOT TRUE
 					AND voided_at IS NULL
 			) e
 		WHERE window_start >= $1

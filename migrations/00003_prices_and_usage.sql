@@ -148,6 +148,19 @@ CREATE TABLE usage_windows (
 CREATE TRIGGER usage_windows_are_kept BEFORE DELETE OR TRUNCATE ON usage_windows
   FOR EACH STATEMENT EXECUTE FUNCTION refuse('windows of usage are never removed');
 
+-- Usage is free from cancel_at on, so moving that day changes which events count in the windows that reach past it.
+CREATE FUNCTION note_moved_end() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+BEGIN
+  INSERT INTO late_usage (subscription_id, earliest, latest)
+  SELECT NEW.id, min(begins_at), max(begins_at)
+  FROM usage_windows
+  WHERE account_id = NEW.id AND window_end > least(OLD.cancel_at, NEW.cancel_at)
+  HAVING count(*) > 0;
+  RETURN NULL;
+END $$;
+CREATE TRIGGER moved_end_unsettles_usage AFTER UPDATE OF cancel_at ON subscriptions
+  FOR EACH ROW WHEN (OLD.cancel_at IS DISTINCT FROM NEW.cancel_at) EXECUTE FUNCTION note_moved_end();
+
 -- Whether a subscription has, has had or is about to have a price for a meter.
 CREATE FUNCTION has_had_meter(subscription text, wanted text) RETURNS boolean LANGUAGE sql STABLE SET search_path FROM CURRENT AS $$
   SELECT EXISTS (SELECT FROM terms t JOIN prices p ON p.id = ANY (prices_of(t.items)) WHERE t.id = subscription AND p.meter = wanted)

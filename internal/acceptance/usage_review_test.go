@@ -184,3 +184,28 @@ func TestLostCreditAmongManyLostWindowsCountsOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestUsageFromABackdatedEndIsCredited(t *testing.T) {
+	const (
+		backdate = "sql UPDATE subscriptions SET cancel_at = '2027-03-20'"
+		showIt   = "adjust a --amount 50" // so that the credit shows in a payment
+	)
+	playEachPriced(t, map[string]scenario{
+		"by the command": {
+			"amount=100 interval=year items=calls",
+			afterMarch("2027-04-01", "cancel a --at 2027-03-20", showIt, "2027-04-02", "biller reconcile"),
+			[]string{"2027-03-01 10000", "usage/2027-04-01 1000", "final/2027-03-20 4400"},
+		},
+		"in SQL, once the window is settled": {
+			"amount=20 items=calls",
+			afterMarch("2027-04-01", "2027-05-01", backdate, showIt, "2027-05-05"),
+			[]string{"2027-03-01 2000", "2027-04-01 3000", "2027-05-01 2000", "final/2027-03-20 4400"},
+		},
+		"and billed again if that is taken back": {
+			"amount=100 interval=year items=calls",
+			afterMarch("2027-04-05", backdate, "2027-04-06", "resume a --undo-cancel", "use e3 2 2027-04-06",
+				"2027-05-01"),
+			[]string{"2027-03-01 10000", "usage/2027-04-01 1000", "usage/2027-05-01 200"},
+		},
+	})
+}

@@ -48,7 +48,7 @@ func (p Past) UsageWindows(billed []*PastWindow, endAfter calendar.Date, pass Pa
 		}
 		w.AtCutOff = MeterReading{
 			AccountID: p.ID, Meter: w.Meter, Aggregate: price.Aggregate,
-			From: w.BeginsAt, To: earlier(w.EndsAt, cutOff), VoidedSince: cutOff,
+			From: w.BeginsAt, To: earlier(p.countsUntil(&w.UsageWindow), cutOff), VoidedSince: cutOff,
 		}
 		w.AtBilling = w.AtCutOff
 		w.AtBilling.VoidedSince = w.BilledAt.Add(time.Microsecond)

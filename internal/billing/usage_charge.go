@@ -66,6 +66,9 @@ func (a *Account) pricedByPeriod() map[calendar.Date]money.Minor {
 // chargeFor prices a window at a reading. otherUsage is what the usage of its period has been billed so far.
 func (a *Account) chargeFor(w UsageWindow, price *pricing.Price, reading Reading, otherUsage money.Minor) UsageCharge {
 	c := UsageCharge{Window: w, Before: w.BilledUsage, Price: price, Lines: price.Lines(reading.Quantity)}
+	if a.endsBy(w.Start) && !w.Adopted {
+		c.Lines = nil // not even a flat amount is due
+	}
 	c.Window.Reading = reading
 	c.Window.Priced = pricing.Sum(c.Lines)
 	more := c.Window.Priced - w.Priced

@@ -54,11 +54,12 @@ func (a *Account) NeededReadings(running bool) []*MeterReading {
 		price := a.Catalog.Prices[w.PriceID]
 		if price != nil && (running || a.due(w.EndsAt) || a.Status == pricing.Canceled) {
 			r := &MeterReading{
-				AccountID: a.ID, Meter: w.Meter, Aggregate: price.Aggregate, From: w.BeginsAt, To: w.EndsAt,
+				AccountID: a.ID, Meter: w.Meter, Aggregate: price.Aggregate, From: w.BeginsAt, To: a.countsUntil(&w),
 			}
 			a.pass.readings = append(a.pass.readings, r)
 			if w.Adopted {
 				withVoided := *r
+				withVoided.To = w.EndsAt
 				withVoided.VoidedSince = a.lastBilledAt(&w)
 				a.pass.readings = append(a.pass.readings, &withVoided)
 			}
@@ -82,10 +83,10 @@ func (a *Account) withPeriodsOpened() *Account {
 // reading is what a window holds. It is not known if an edit has just given the window other bounds. The window then
 // waits for the next pass.
 func (a *Account) reading(w *UsageWindow) (reading Reading, isKnown bool) {
-	readAt := a.pass.readAt
+	readAt, until := a.pass.readAt, a.countsUntil(w)
 	for _, r := range a.pass.readings {
-		bothRun := r.To.After(readAt) && w.EndsAt.After(readAt)
-		if r.isFrom(w) && r.VoidedSince.IsZero() && (r.To.Equal(w.EndsAt) || bothRun) {
+		bothRun := r.To.After(readAt) && until.After(readAt)
+		if r.isFrom(w) && r.VoidedSince.IsZero() && (r.To.Equal(until) || bothRun) {
 			return r.Reading, true
 		}
 	}

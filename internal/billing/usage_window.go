@@ -43,6 +43,15 @@ func (w *UsageWindow) isBilled() bool { return w.Billings > 0 }
 
 func (w *UsageWindow) holds(d calendar.Date) bool { return w.Start <= d && d < w.End }
 
+// countsUntil is when a window's events stop counting. One that is stored keeps its bounds if cancel_at is then moved
+// back into it, and usage is free from that day all the same.
+func (a *Account) countsUntil(w *UsageWindow) time.Time {
+	if !a.endsBy(w.End - 1) {
+		return w.EndsAt
+	}
+	return later(w.BeginsAt, earlier(w.EndsAt, a.begins(a.CancelAt)))
+}
+
 // storedWindow finds a stored window by its meter and its first day.
 func (a *Account) storedWindow(meter string, start calendar.Date) *UsageWindow {
 	for _, w := range a.Windows {
