@@ -187,7 +187,8 @@ func (r RefundByTransfer) apply(a *Account, _ string, now time.Time) ([]*Invoice
 		paid = max(0, min(a.leftToCredit(inv), a.keptOf(inv)))
 	}
 	most := a.capAtReceived(credit + paid)
-	amount, err := r.amountOf(inv, most, min(most, max(credit, paid)))
+	whole := paid + min(credit, a.creditedByCorrections(inv))
+	amount, err := r.amountOf(inv, most, min(most, max(credit, whole)))
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func (s *simulation) isCreditedByProration(p stripesim.Payment) bool {
 	const credits = `
 		SELECT number::text FROM lines
 		WHERE account_id = $1 AND kind IN ('proration', 'unused_days') AND amount_minor < 0 AND period_start IN (
-			SELECT period_start
+			SELECT l.period_start
 			FROM lines l JOIN invoices i ON (i.account_id, i.name) = (l.account_id, l.invoice_name)
 			WHERE l.account_id = $1 AND intent_id = $2
 		)`
