@@ -110,7 +110,7 @@ func TestAPIRequestsSentAgainAfterARestoreHaveOneEffect(t *testing.T) {
 	for _, answer := range sendAll(s) {
 		answer.want(503, "code=halted")
 	}
-	w.OK("resume", "--restored")
+	w.OK("resume", "--restored", "--keep-token", "shop")
 	for _, answer := range sendAll(s) {
 		answer.want(200)
 	}
