@@ -175,6 +175,7 @@ CREATE TABLE service_periods (
   currency        text,
   note            text,
   coupon          text COLLATE "C",
+  prorated_by     text,
   CONSTRAINT period_has_days CHECK (period_start < period_end),
   CONSTRAINT period_kind_is_known CHECK (kind IN ('invoiced', 'skipped', 'paid_elsewhere'))
 );

@@ -209,3 +209,35 @@ func TestUsageFromABackdatedEndIsCredited(t *testing.T) {
 		},
 	})
 }
+
+func TestUsageGetsWhatTheProratedFeeLeavesOfACoupon(t *testing.T) {
+	const coupon = " items=calls coupon=hundred-off start=2027-04-01"
+	inApril := func(edit string) []string {
+		return []string{"2027-04-01", "at 2027-04-16", "use e1 150 2027-04-10", edit, "2027-05-01"}
+	}
+	playEachPriced(t, map[string]scenario{
+		// The fee takes 10 and then 50, the proration charges 30, and May costs 60.
+		"after an upgrade": {
+			"amount=20" + coupon, inApril("change a --amount 160 --prorate"), []string{"2027-05-01 20000"},
+		},
+		"that the coupon paid for": {
+			"amount=20" + coupon, inApril("change a --amount 60 --prorate"), []string{"2027-05-01 9000"},
+		},
+		"after a downgrade": {
+			"amount=100" + coupon, inApril("change a --amount 20 --prorate"), []string{"2027-05-01 11000"},
+		},
+		"after a cancellation": {
+			"amount=100" + coupon, inApril("cancel a --at 2027-04-16 --prorate"), []string{"final/2027-04-16 10000"},
+		},
+		"but not after a change for the next period": {
+			"amount=20" + coupon, inApril("change a --amount 60"), []string{"2027-05-01 7000"},
+		},
+		// From 1 October the fee takes half the coupon, which April's usage has had.
+		"though an earlier window has had it": {
+			"amount=0 interval=year" + coupon,
+			[]string{"2027-04-01", "at 2027-04-16", "use e1 150 2027-04-10", "2027-05-01", "2027-10-01",
+				"change a --amount 100 --prorate", "2027-11-01", "2027-12-01"},
+			[]string{"usage/2027-05-01 5000", "usage/2027-11-01 5000"},
+		},
+	})
+}

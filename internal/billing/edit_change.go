@@ -257,8 +257,7 @@ func (c Change) prorate(
 	if max(line.Amount, -line.Amount) > a.Currency.Maximum() {
 		return nil, fmt.Errorf("the difference for the days until %s is more than Stripe takes in one payment", line.To)
 	}
-	a.cutWindows(&terms, on)
-	a.setTermsFrom(terms, on, now)
+	a.setProratedTerms(terms, on, now)
 	if c.InvoiceNow {
 		return a.invoiceNow(requestID, now, line)
 	}

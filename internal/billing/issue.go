@@ -192,7 +192,7 @@ const maxEarlierMarks = 20
 
 // keepMarks has the next cycle invoice tell of some marks, since the invoice that had them leaves no charge.
 func (a *Account) keepMarks(marks []collect.Mark) {
-	marks = slices.DeleteFunc(marks, func(m collect.Mark) bool { return m.IsUsage() && m.Usage.Priced == 0 })
+	marks = slices.DeleteFunc(marks, func(m collect.Mark) bool { return m.IsUsage() && m.Usage.Priced|m.Amount == 0 })
 	if len(marks) == 0 {
 		return
 	}
@@ -252,6 +252,7 @@ func (a *Account) revise(previous *Invoice, now time.Time) {
 	} else {
 		end = min(end, p.End)
 	}
+	a.periodOn(previous.Start).ProratedBy = "" // its prorations are reversed below
 	price := pricing.Cost{Base: previous.NewBase, Discount: previous.NewDiscount}
 	tariff := a.tariff(a.Terms, previous.Start)
 	if price == tariff.PriceOf(previous.Start, end) {

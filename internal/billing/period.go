@@ -27,6 +27,9 @@ type Period struct {
 	Note           string        `db:"note"`   // why it has no invoice
 	Coupon         string        `db:"coupon"` // that it was billed with, and that its usage gets
 
+	// ProratedBy lists the edits that prorated it, by their places in the subscription's history: "3 5".
+	ProratedBy string `db:"prorated_by"`
+
 	// A stretch of skipped cycles is one period. These are the end and the price of its first cycle.
 	FirstCycleEnd calendar.Date  `db:"first_cycle_end"`
 	SkippedAmount money.Minor    `db:"skipped_minor"`

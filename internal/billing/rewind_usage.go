@@ -64,11 +64,11 @@ func (p Past) UnbilledUsage(windows []*PastWindow) []money.Minor {
 		return pricing.Sum(p.Catalog.Prices[w.PriceID].Lines(r.Quantity))
 	}
 	billed := make([]money.Minor, len(windows))
-	pricedInPeriod := map[calendar.Date]money.Minor{}
+	inPeriod := map[calendar.Date]periodUsage{}
 	for i, w := range windows {
 		if !w.BilledAt.IsZero() {
 			billed[i] = priceAt(w, w.AtBilling.Reading)
-			pricedInPeriod[w.PeriodStart] += billed[i]
+			inPeriod[w.PeriodStart] = inPeriod[w.PeriodStart].with(&w.UsageWindow, billed[i])
 		}
 	}
 	unbilled := make([]money.Minor, len(windows))
@@ -77,9 +77,8 @@ func (p Past) UnbilledUsage(windows []*PastWindow) []money.Minor {
 			continue
 		}
 		more := priceAt(w, w.AtCutOff.Reading) - billed[i]
-		tariff, periodPrice := p.tariffOfUsage(&w.UsageWindow)
-		discounts := tariff.DiscountLines(w.PeriodStart, periodPrice+pricedInPeriod[w.PeriodStart], more)
-		pricedInPeriod[w.PeriodStart] += more
+		discounts := p.usageDiscounts(&w.UsageWindow, inPeriod[w.PeriodStart], more)
+		inPeriod[w.PeriodStart] = inPeriod[w.PeriodStart].with(&w.UsageWindow, more)
 		unbilled[i] = more + pricing.Sum(discounts)
 	}
 	return unbilled

@@ -147,8 +147,7 @@ func (a *Account) applyChange(s *ScheduledChange, now time.Time) error {
 			return err
 		}
 		a.addWaiting(a.proration(&terms, s.On), now)
-		a.cutWindows(&terms, s.On)
-		fallthrough
+		a.setProratedTerms(terms, s.On, now)
 	default:
 		a.setTermsFrom(terms, s.On, now)
 	}

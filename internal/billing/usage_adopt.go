@@ -63,7 +63,7 @@ func (ad *adoption) linesOfUsage(mark collect.Mark) []*Line {
 func (ad *adoption) lostUsage(w UsageWindow, mark collect.Mark, amount, priced money.Minor) []pricing.Line {
 	if price := ad.Catalog.Prices[w.PriceID]; price != nil {
 		reading := Reading{mark.Usage.Quantity, mark.Usage.Events}
-		c := ad.chargeFor(w, price, reading, ad.pricedByPeriod()[w.PeriodStart])
+		c := ad.chargeFor(w, price, reading, ad.usageByPeriod()[w.PeriodStart])
 		if pricing.Sum(c.Lines) == amount && c.Window.Priced-w.Priced == priced {
 			return c.Lines
 		}

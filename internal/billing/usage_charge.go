@@ -27,7 +27,9 @@ func sumOfCharges(charges []UsageCharge) (sum money.Minor) {
 
 // costsAnything is false where all the lines are for free tiers.
 func costsAnything(charges []UsageCharge) bool {
-	return slices.ContainsFunc(charges, func(c UsageCharge) bool { return c.Window.Priced != c.Before.Priced })
+	return slices.ContainsFunc(charges, func(c UsageCharge) bool {
+		return c.Window.Priced != c.Before.Priced || pricing.Sum(c.Lines) != 0
+	})
 }
 
 // priceUsage prices the open windows that end by a day, and changes nothing.
@@ -35,7 +37,7 @@ func (a *Account) priceUsage(until calendar.Date) (charges []UsageCharge) {
 	if a.UsageFrom == 0 {
 		return nil
 	}
-	pricedInPeriod := a.pricedByPeriod()
+	inPeriod := a.usageByPeriod()
 	for _, w := range a.openWindows() {
 		reading, isKnown := a.reading(&w)
 		price := a.Catalog.Prices[w.PriceID]
@@ -47,24 +49,15 @@ func (a *Account) priceUsage(until calendar.Date) (charges []UsageCharge) {
 		} else if w.Adopted {
 			reading = w.Reading
 		}
-		charge := a.chargeFor(w, price, reading, pricedInPeriod[w.PeriodStart])
-		pricedInPeriod[w.PeriodStart] += charge.Window.Priced - w.Priced
+		charge := a.chargeFor(w, price, reading, inPeriod[w.PeriodStart])
+		inPeriod[w.PeriodStart] = inPeriod[w.PeriodStart].with(&w, charge.Window.Priced-w.Priced)
 		charges = append(charges, charge)
 	}
 	return charges
 }
 
-// pricedByPeriod adds up what has been billed for usage, by the first day of its period.
-func (a *Account) pricedByPeriod() map[calendar.Date]money.Minor {
-	priced := map[calendar.Date]money.Minor{}
-	for _, w := range a.Windows {
-		priced[w.PeriodStart] += w.Priced
-	}
-	return priced
-}
-
-// chargeFor prices a window at a reading. otherUsage is what the usage of its period has been billed so far.
-func (a *Account) chargeFor(w UsageWindow, price *pricing.Price, reading Reading, otherUsage money.Minor) UsageCharge {
+// chargeFor prices a window at a reading. had is what the usage of its period has been billed so far.
+func (a *Account) chargeFor(w UsageWindow, price *pricing.Price, reading Reading, had periodUsage) UsageCharge {
 	c := UsageCharge{Window: w, Before: w.BilledUsage, Price: price, Lines: price.Lines(reading.Quantity)}
 	if a.endsBy(w.Start) && !w.Adopted {
 		c.Lines = nil // not even a flat amount is due
@@ -81,8 +74,7 @@ func (a *Account) chargeFor(w UsageWindow, price *pricing.Price, reading Reading
 	}
 	c.Window.Billings++
 
-	tariff, periodPrice := a.tariffOfUsage(&w)
-	c.Lines = append(c.Lines, tariff.DiscountLines(w.PeriodStart, periodPrice+otherUsage, more)...)
+	c.Lines = append(c.Lines, a.usageDiscounts(&w, had, more)...)
 	if excess := a.excessCredit(&w, -pricing.Sum(c.Lines)); excess > 0 {
 		const text = "Less what was waived or paid back"
 		heldBack := pricing.Line{Kind: pricing.DiscountLine, Description: text, Quantity: "1", Amount: excess}
@@ -113,32 +105,6 @@ func (w *UsageWindow) claimLine(l pricing.Line) pricing.Line {
 	l.PriceID = w.PriceID
 	l.PeriodStart, l.From, l.To = w.PeriodStart, w.Start, w.End
 	return l
-}
-
-// tariffOfUsage has the discount and the coupon of the period in which a window lies, whenever it is billed.
-// The period's own price comes first in line for a coupon's amount.
-func (a *Account) tariffOfUsage(w *UsageWindow) (tariff *pricing.Tariff, periodPrice money.Minor) {
-	tariff = &pricing.Tariff{Terms: a.termsOn(w.PeriodStart), Catalog: a.Catalog}
-	tariff.Coupon = ""
-	if p := a.periodOn(w.PeriodStart); p != nil {
-		tariff.Coupon = p.Coupon
-	}
-	inv := a.cycleInvoice(w.PeriodStart)
-	if inv == nil {
-		// A restore lost the period, which left no payment, and a later one has told of its usage.
-		lost := a.pricedFrom(w.PeriodStart)
-		return lost.terms, lost.price.Base
-	}
-	// A period that was adopted before the lost edits were entered again has the price and the coupon of older terms.
-	// The present ones stand in for those if they explain what was paid.
-	present := tariff
-	if inv.Reconstructed {
-		present = a.tariffOn(w.PeriodStart)
-	}
-	if cost := present.PriceOf(inv.Start, inv.End); cost.Net() == inv.price().Net() {
-		return present, cost.Base
-	}
-	return tariff, inv.price().Base
 }
 
 // usageLines returns the lines of the window that begins on a day at a price, as far as they count as billed.

@@ -76,11 +76,32 @@ func (t *Terms) discountOf(base money.Minor, start calendar.Date) money.Minor {
 	return t.Currency.Share(base, int64(t.Discount), int64(Whole))
 }
 
+// Charges are what a period has been billed, before discounts.
+type Charges struct {
+	Fee   money.Minor // on its own invoice
+	Usage money.Minor
+
+	// CouponToFee is how much more of a coupon's amount the fee takes since it was prorated. It may be negative.
+	CouponToFee money.Minor
+}
+
+// reductionsOf leaves out what prorations have had of the coupon, and keeps that from the usage.
+func (t *Tariff) reductionsOf(c Charges, start calendar.Date) (discount, coupon money.Minor) {
+	charges := max(0, c.Fee+c.Usage)
+	discount, coupon = t.reductions(charges, start)
+	if c.CouponToFee != 0 {
+		_, ofFee := t.reductions(c.Fee, start)
+		usage := charges - discount - (c.Fee - t.discountOf(c.Fee, start))
+		coupon = ofFee + max(0, min(usage, t.amountOff()-ofFee-c.CouponToFee))
+	}
+	return discount, coupon
+}
+
 // DiscountLines are what the discount and the coupon take off more charges of a period that begins on start and has
 // had some already. So the charges come to the same in any number of steps. The lines have no days yet.
-func (t *Tariff) DiscountLines(start calendar.Date, had, more money.Minor) (lines []Line) {
-	discountBefore, couponBefore := t.reductions(max(0, had), start)
-	discount, coupon := t.reductions(max(0, had+more), start)
+func (t *Tariff) DiscountLines(start calendar.Date, before, after Charges) (lines []Line) {
+	discountBefore, couponBefore := t.reductionsOf(before, start)
+	discount, coupon := t.reductionsOf(after, start)
 	if discount != discountBefore {
 		lines = append(lines, discountLine("Discount", discount-discountBefore))
 	}
@@ -111,7 +132,7 @@ func (t *Tariff) Lines(start, end calendar.Date, cost Cost) (lines []Line) {
 		if t.Amount != 0 || len(lines) == 0 {
 			lines = append([]Line{own}, lines...)
 		}
-		lines = append(lines, t.DiscountLines(start, 0, cost.Base)...)
+		lines = append(lines, t.DiscountLines(start, Charges{}, Charges{Fee: cost.Base})...)
 	case cost.Discount != 0:
 		lines = []Line{own, discountLine("Discount", cost.Discount)}
 	default:

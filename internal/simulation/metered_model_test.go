@@ -163,8 +163,15 @@ func (m *metered) debtOf(starts []day, met tally) (d debt) {
 		own := m.net(base, c)
 		usage := m.usageOf(start, met)
 		withUsage := m.net(base+usage.total, c)
+		most := m.net(base+usage.most, c)
+		if left, isProrated := m.couponLeft(start, end, c); isProrated {
+			rest := m.discounted(base+usage.total, 0) - m.discounted(base, 0)
+			withUsage = own + max(0, rest-left)
+			most = own + m.discounted(base+usage.most, 0) - m.discounted(base, 0)
+			met["amount coupons shared with a proration"]++
+		}
 		d.total += withUsage
-		d.most += m.net(base+usage.most, c)
+		d.most += most
 		// A coupon for a number of periods begins with the next one. Until then the period keeps its own.
 		prorations := m.prorations(start, end, own, func(given coupon) coupon {
 			if usable(given).periods != 0 {
@@ -188,6 +195,26 @@ func (m *metered) debtOf(starts []day, met tally) (d debt) {
 		met["short periods with items"] += oneIf(base != m.wholeBase(m.planOn(start)))
 	}
 	return d
+}
+
+// couponLeft is what the days of the period [start, end) leave of a coupon's amount. Each takes its fee, up to an even
+// share. A proration counts if it came before the end of the period's last window.
+func (m *metered) couponLeft(start, end day, c coupon) (left int64, isProrated bool) {
+	lastEnd := start
+	for _, w := range m.windows(start) {
+		lastEnd = max(lastEnd, w.end)
+	}
+	daily := big.NewRat(m.discounted(m.base(m.planOn(start), start, end), 0), int64(end-start))
+	even, taken := big.NewRat(c.amount, int64(end-start)), new(big.Rat)
+	for d := start; d < end; d++ {
+		p := m.planOn(d)
+		if p.prorated && p.from == d && d < lastEnd && m.wholeBase(p) != m.wholeBase(m.planOn(d-1)) {
+			daily = m.dailyPrice(p, coupon{}, start, end)
+			isProrated = c.amount != 0
+		}
+		taken.Add(taken, slices.MinFunc([]*big.Rat{daily, even}, (*big.Rat).Cmp))
+	}
+	return c.amount - m.currency.round(taken), isProrated
 }
 
 func oneIf(condition bool) int {

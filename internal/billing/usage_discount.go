@@ -1,0 +1,102 @@
+package billing
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"biller/internal/calendar"
+	"biller/internal/money"
+	"biller/internal/pricing"
+)
+
+// periodUsage is what the windows of one period have been billed.
+type periodUsage struct {
+	priced money.Minor   // before discounts
+	until  calendar.Date // the latest end of those windows
+}
+
+func (u periodUsage) with(w *UsageWindow, more money.Minor) periodUsage {
+	return periodUsage{u.priced + more, max(u.until, w.End)}
+}
+
+// usageByPeriod is keyed by each period's first day.
+func (a *Account) usageByPeriod() map[calendar.Date]periodUsage {
+	billed := map[calendar.Date]periodUsage{}
+	for _, w := range a.Windows {
+		if w.isBilled() {
+			billed[w.PeriodStart] = billed[w.PeriodStart].with(w, w.Priced)
+		}
+	}
+	return billed
+}
+
+// usageDiscounts are what comes off more usage in a window. A window counts the prorations that are dated before its
+// end, and puts right what the period's earlier windows had of the coupon. So the order of billing does not matter.
+func (a *Account) usageDiscounts(w *UsageWindow, had periodUsage, more money.Minor) []pricing.Line {
+	tariff, fee := a.tariffOfUsage(w)
+	charges := func(u periodUsage) pricing.Charges {
+		toFee := a.couponToFee(tariff, w.PeriodStart, fee, u.until)
+		return pricing.Charges{Fee: fee, Usage: u.priced, CouponToFee: toFee}
+	}
+	return tariff.DiscountLines(w.PeriodStart, charges(had), charges(had.with(w, more)))
+}
+
+// tariffOfUsage has the discount and the coupon of the period in which a window lies, whenever it is billed.
+// The period's own price comes first in line for a coupon's amount.
+func (a *Account) tariffOfUsage(w *UsageWindow) (tariff *pricing.Tariff, periodPrice money.Minor) {
+	tariff = &pricing.Tariff{Terms: a.termsOn(w.PeriodStart), Catalog: a.Catalog}
+	tariff.Coupon = ""
+	if p := a.periodOn(w.PeriodStart); p != nil {
+		tariff.Coupon = p.Coupon
+	}
+	inv := a.cycleInvoice(w.PeriodStart)
+	if inv == nil {
+		// A restore lost the period, which left no payment, and a later one has told of its usage.
+		lost := a.pricedFrom(w.PeriodStart)
+		return lost.terms, lost.price.Base
+	}
+	// A period that was adopted before the lost edits were entered again has the price and the coupon of older terms.
+	// The present ones stand in for those if they explain what was paid.
+	present := tariff
+	if inv.Reconstructed {
+		present = a.tariffOn(w.PeriodStart)
+	}
+	if cost := present.PriceOf(inv.Start, inv.End); cost.Net() == inv.price().Net() {
+		return present, cost.Base
+	}
+	return tariff, inv.price().Base
+}
+
+// couponToFee is how much more of the coupon a period's fee takes than it was invoiced with, as of a window's end.
+func (a *Account) couponToFee(tariff *pricing.Tariff, start calendar.Date, fee money.Minor, end calendar.Date) money.Minor {
+	p, inv := a.periodOn(start), a.cycleInvoice(start)
+	if p == nil || inv == nil {
+		return 0
+	}
+	prorated := pricing.Prorated{Start: start, End: inv.End, Fee: fee, BilledUntil: inv.End}
+	if wasCredited := p.UnbilledFrom != 0 || !p.CutAt.IsZero(); wasCredited && p.billedUntil() == end {
+		prorated.BilledUntil = min(end, inv.End)
+	}
+	for field := range strings.FieldsSeq(p.ProratedBy) {
+		// The history of an account that is rewound ends earlier.
+		if place, _ := strconv.Atoi(field); place < len(a.History) && a.History[place].EffectiveOn < end {
+			prorated.Changes = append(prorated.Changes, a.History[place])
+		}
+	}
+	return tariff.CouponToFee(prorated)
+}
+
+// setProratedTerms is setTermsFrom for a change that is prorated. The period keeps a note of a new fee, since a
+// proration that the coupon pays for leaves no line.
+func (a *Account) setProratedTerms(terms pricing.Terms, from calendar.Date, now time.Time) {
+	a.cutWindows(&terms, from)
+	p := a.periodOn(from)
+	isNewFee := a.cyclePriceOn(terms, from) != a.cyclePriceOn(a.termsOn(from), from) ||
+		terms.Discount != a.termsOn(from).Discount
+	if p != nil && a.billedOn(from) != nil && isNewFee {
+		place := max(1, len(a.History)) // a history begins with the terms that the subscription was added with
+		p.ProratedBy = strings.TrimSpace(p.ProratedBy + " " + strconv.Itoa(place))
+	}
+	a.setTermsFrom(terms, from, now)
+}
