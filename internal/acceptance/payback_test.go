@@ -102,11 +102,16 @@ func TestARefundInTheDashboardPaysOutWhatAProrationCredited(t *testing.T) {
 			[]string{downgrade}, 3100, "succeeded 3100 (1000 paid out); refunded 2100; balance 0",
 		},
 		"beside a larger charge": {
-			[]string{downgrade, "adjust a --amount 50"}, 3100, "succeeded 3100 (1000 paid out); refunded 2100; balance 0",
+			[]string{downgrade, "adjust a --amount 50"},
+			3100, "succeeded 3100 (1000 paid out); refunded 2100; balance 0",
 		},
 		"after the final invoice": {
 			[]string{"cancel a --at 2027-03-22 --prorate", "2027-03-23"},
 			2500, "succeeded 2500 (400 paid out); refunded 2100; balance -600",
+		},
+		"or writes it off once it is spent": {
+			[]string{downgrade + " --now --request-id down", "adjust a --amount 10 --now --request-id fee"},
+			3100, "succeeded 3100 (1000 paid out); refunded 2100; balance 0",
 		},
 		"but not for other days": {
 			[]string{downgrade + " --now --request-id down"}, 2100, "succeeded 2100; refunded 2100; balance -1000",

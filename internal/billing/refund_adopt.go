@@ -63,7 +63,7 @@ func (a *Account) acceptRefund(inv *Invoice, s collect.StripeRefund, now time.Ti
 }
 
 // payOutExcess is for a refund that was made at Stripe. Where it is more than is left of its invoice, the rest has
-// been given as credit, which it pays out. Credit that has been spent or written off is not asked back.
+// been given as credit, which it pays out. Where that is spent, the loss is the seller's: nobody is charged for it.
 func (a *Account) payOutExcess(inv *Invoice, r *Refund, now time.Time) {
 	excess := r.Amount - a.uncorrected(inv)
 	if excess > 0 {
@@ -72,8 +72,13 @@ func (a *Account) payOutExcess(inv *Invoice, r *Refund, now time.Time) {
 		}
 		a.invoiceWaitingCredit(filter(a.Waiting(), correctsInvoice), now)
 	}
-	r.Payout = min(r.Amount, max(0, -a.Balance), max(inv.owedByFailedRefunds(), excess))
+	credit := max(0, -a.Balance)
+	r.Payout = max(excess, min(r.Amount, credit, inv.owedByFailedRefunds()))
 	a.payOut(inv, r.Payout, now)
+	a.moveBalance(BalanceEntry{
+		At: now, Amount: min(0, credit-r.Payout), Cause: WrittenOff, InvoiceID: inv.ID(),
+		Description: "A refund at Stripe of credit that had been used",
+	})
 }
 
 // adoptPayout takes the credit that a lost refund paid out. Credit that was lost too is made up for by the balance,

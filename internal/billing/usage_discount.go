@@ -36,7 +36,7 @@ func (a *Account) usageByPeriod() map[calendar.Date]periodUsage {
 func (a *Account) usageDiscounts(w *UsageWindow, had periodUsage, more money.Minor) []pricing.Line {
 	tariff, fee := a.tariffOfUsage(w)
 	charges := func(u periodUsage) pricing.Charges {
-		toFee := a.couponToFee(tariff, w.PeriodStart, fee, u.until)
+		toFee := a.couponToFee(tariff, fee, w.PeriodStart, u.until)
 		return pricing.Charges{Fee: fee, Usage: u.priced, CouponToFee: toFee}
 	}
 	return tariff.DiscountLines(w.PeriodStart, charges(had), charges(had.with(w, more)))
@@ -69,7 +69,7 @@ func (a *Account) tariffOfUsage(w *UsageWindow) (tariff *pricing.Tariff, periodP
 }
 
 // couponToFee is how much more of the coupon a period's fee takes than it was invoiced with, as of a window's end.
-func (a *Account) couponToFee(tariff *pricing.Tariff, start calendar.Date, fee money.Minor, end calendar.Date) money.Minor {
+func (a *Account) couponToFee(tariff *pricing.Tariff, fee money.Minor, start, end calendar.Date) money.Minor {
 	p, inv := a.periodOn(start), a.cycleInvoice(start)
 	if p == nil || inv == nil {
 		return 0
