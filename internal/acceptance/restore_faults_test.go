@@ -135,6 +135,19 @@ func TestDailyTotalFollowsAnInvoiceThatARunLowers(t *testing.T) {
 	wantPaid(w, "2027-03-01 2000")
 }
 
+func TestLostCreditThatPaidForUsageIsGivenOnce(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		w := pricedWorld(t)
+		w.Subscribe("a", "amount=20", "items=calls")
+		playPriced(w, march...)
+		backup := w.Backup()
+		play(w, payMarch("30"), "2027-04-01", "2027-05-01")
+		restoreByRunbook(w, backup, editsFirst, payMarch("30"))
+		play(w, "2027-06-01")
+		wantPaid(w, "2027-03-01 2000", "2027-05-01 2000", "2027-06-01 2000")
+	})
+}
+
 func TestLostCreditThatPaidWholePeriodsIsGivenOnce(t *testing.T) {
 	const credit = "biller invoice credit " + marchInvoice
 	inEitherOrder(t, func(t *testing.T, editsFirst bool) {

@@ -134,7 +134,8 @@ func (ad *adoption) givesWay(p *Period) bool {
 func (ad *adoption) fillGap() {
 	start := ad.unlinked.Start
 	billed, lost := ad.findEarlierLines()
-	if slices.ContainsFunc(ad.paidByCredit, func(m collect.Mark) bool { return m.To > ad.NextUnbilledDay() }) {
+	usedCredit := slices.ContainsFunc(ad.paidByCredit, func(m collect.Mark) bool { return m.To > ad.NextUnbilledDay() })
+	if usedCredit {
 		// The lost periods are known, so the lost lines go on them, and only the other credit is lacking.
 		for _, mark := range lost {
 			billed = append(billed, ad.lineFrom(mark))
@@ -179,6 +180,8 @@ func (ad *adoption) fillGap() {
 	switch {
 	case !isExplained || ad.upcoming().Kind != Invoiced:
 		ad.setBalance(ad.intent.Metadata.Balance)
+	case usedCredit:
+		lent += ad.withTax(named, start) // the usage on those periods' invoices
 	case isCutShort:
 		// The intent had no room for older lines. Those are billed or entered again, so only the named ones count now.
 		ad.setBalance(ad.Balance + named)
@@ -186,7 +189,9 @@ func (ad *adoption) fillGap() {
 		// What an earlier intent had no room for may still stand in the balance.
 		ad.setBalance(min(ad.intent.Metadata.Balance, ad.Balance+max(0, named)))
 	}
-	ad.setBalance(ad.Balance + lent)
+	if usedCredit {
+		ad.oweCredit(lent)
+	}
 }
 
 func (ad *adoption) roomOfEarlierMarks() int {

@@ -1,7 +1,6 @@
 package billing
 
 import (
-	"fmt"
 	"slices"
 
 	"biller/internal/calendar"
@@ -19,7 +18,8 @@ const paidByCreditKind = "credit"
 
 // markPaidByCredit has the next cycle invoice tell of a period that was closed without a charge by using credit.
 func (a *Account) markPaidByCredit(inv *Invoice) {
-	if !inv.isCycle() || inv.State.Forgone() || inv.Balance >= 0 || !a.HasCreditNotes {
+	isCovered := inv.State == collect.Paid || inv.State == collect.Carried
+	if !inv.isCycle() || !isCovered || inv.Balance >= 0 || inv.Settled != 0 || !a.HasCreditNotes {
 		return
 	}
 	mark := collect.Mark{
@@ -62,9 +62,16 @@ func (ad *adoption) lendCredit(next *upcomingPeriod, waiting []*Line) money.Mino
 	if lacking < ad.Currency.Minimum() {
 		return 0
 	}
-	ad.differs(fmt.Sprintf("follows days from %s that were paid with credit that the ledger does not have", next.Start))
 	ad.setBalance(ad.Balance - lacking)
 	return lacking
+}
+
+// oweCredit leaves in the balance what the lost periods used beyond the ledger's credit, and tells a person of it.
+func (ad *adoption) oweCredit(amount money.Minor) {
+	ad.setBalance(ad.Balance + amount)
+	if ad.Balance > max(0, ad.intent.Metadata.Balance) {
+		ad.differs("follows days that were paid with credit that the ledger does not have")
+	}
 }
 
 func (ad *adoption) leftToCharge(next *upcomingPeriod, waiting []*Line) money.Minor {
