@@ -177,3 +177,36 @@ func TestLostCreditThatPaidWholePeriodsIsGivenOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestPeriodWithoutAPaymentCountsThoughItsResumptionWasLost(t *testing.T) {
+	const resume = "resume a --at 2027-04-16"
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		for name, c := range map[string]struct {
+			terms      string
+			lost, want []string
+		}{
+			"for its coupon": {
+				"amount=10 coupon=ten-off-twice", []string{resume}, []string{"2027-05-01 1000", "2027-06-01 1000"},
+			},
+			"for the credit that it used": {
+				"amount=30", []string{payMarch("20"), resume},
+				[]string{"2027-03-01 3000", "2027-05-01 2500", "2027-06-01 3000"},
+			},
+		} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				w := pricedWorld(t)
+				w.Subscribe("a", strings.Fields(c.terms)...)
+				play(w, "2027-03-01", "pause a")
+				backup := w.Backup()
+				w.At("2027-04-16")
+				play(w, c.lost...)
+				play(w, "2027-04-16", "2027-05-01")
+				restoreByRunbook(w, backup, editsFirst, c.lost...)
+				play(w, "2027-06-01")
+				wantPaid(w, c.want...)
+				w.WantStates("a", "paid", "skipped", "paid", "paid", "paid")
+			})
+		}
+	})
+}

@@ -23,15 +23,15 @@ type adoption struct {
 	marks        []collect.Mark // of the lines that it billed
 	earlier      []collect.Mark // of the lines that lost invoices before it billed
 	earlierUsage []collect.Mark
-	paidByCredit []collect.Mark // of the periods before it
+	uncharged    []collect.Mark // of the periods before it that credit or a coupon paid for
 }
 
 func newAdoption(a *Account, u *UnlinkedIntent, now time.Time) *adoption {
 	ad := &adoption{Account: a, unlinked: u, intent: u.seen, at: earlier(u.seen.Created, now), now: now}
 	for _, mark := range mustParse(u.seen.Metadata.Marks) {
 		switch {
-		case mark.Kind == paidByCreditKind:
-			ad.paidByCredit = append(ad.paidByCredit, mark)
+		case mark.Kind == paidByCredit || mark.Kind == paidByCoupon:
+			ad.uncharged = append(ad.uncharged, mark)
 		case mark.Earlier && mark.IsUsage():
 			ad.earlierUsage = append(ad.earlierUsage, mark)
 		case mark.Earlier:
@@ -134,7 +134,7 @@ func (ad *adoption) givesWay(p *Period) bool {
 func (ad *adoption) fillGap() {
 	start := ad.unlinked.Start
 	billed, lost := ad.findEarlierLines()
-	usedCredit := slices.ContainsFunc(ad.paidByCredit, func(m collect.Mark) bool { return m.To > ad.NextUnbilledDay() })
+	usedCredit := ad.hasLostUseOfCredit()
 	if usedCredit {
 		// The lost periods are known, so the lost lines go on them, and only the other credit is lacking.
 		for _, mark := range lost {
@@ -148,14 +148,13 @@ func (ad *adoption) fillGap() {
 	var lent money.Minor
 	for ad.NextUnbilledDay() < start {
 		ad.applyChangesDueByThen()
-		next := ad.upcoming()
+		next := ad.nextInGap()
 		waiting := filter(billed, (*Line).Waits)
-		switch mark, wasPaidByCredit := ad.creditMarkOn(next.Start); {
-		case wasPaidByCredit:
-			next = ad.lostPeriodPaidByCredit(mark)
+		switch {
+		case ad.unchargedOn(next.Start).Kind == paidByCredit:
 			lent += ad.lendCredit(next, waiting)
 		case next.Kind != Invoiced:
-			next.End = min(next.End, start)
+			next.End = min(next.End, ad.nextNamedDay(next.Start))
 		case next.End <= start && ad.CollectBy == pricing.ByTransfer:
 			// Its invoice left no trace at Stripe, and is issued again.
 		case next.End > start || ad.leftToCharge(next, waiting) >= ad.Currency.Minimum():
@@ -178,10 +177,10 @@ func (ad *adoption) fillGap() {
 	}
 	// Where the end of a pause was lost, periods that were billed to the balance have just been skipped.
 	switch {
+	case usedCredit && isExplained:
+		lent += ad.withTax(named, start) // the usage on those periods' invoices
 	case !isExplained || ad.upcoming().Kind != Invoiced:
 		ad.setBalance(ad.intent.Metadata.Balance)
-	case usedCredit:
-		lent += ad.withTax(named, start) // the usage on those periods' invoices
 	case isCutShort:
 		// The intent had no room for older lines. Those are billed or entered again, so only the named ones count now.
 		ad.setBalance(ad.Balance + named)
@@ -195,7 +194,7 @@ func (ad *adoption) fillGap() {
 }
 
 func (ad *adoption) roomOfEarlierMarks() int {
-	return len(ad.earlier) + len(ad.paidByCredit) + usageMarkRoom*len(ad.earlierUsage)
+	return len(ad.earlier) + len(ad.uncharged) + usageMarkRoom*len(ad.earlierUsage)
 }
 
 // conform returns the invoice if it says what the intent does, and otherwise a revision that does.

@@ -71,7 +71,7 @@ func (a *Account) closed(inv *Invoice, now time.Time) {
 		isHandedOn := func(m collect.Mark) bool { return m.IsUsage() && !m.Earlier && a.handsOnCharges(inv) }
 		a.keepMarks(slices.DeleteFunc(mustParse(inv.Marks), isHandedOn))
 	}
-	a.markPaidByCredit(inv)
+	a.markUncharged(inv)
 	switch {
 	case inv.State == collect.Carried:
 		a.carry(inv, inv.Amount, "Too small to charge on", now)

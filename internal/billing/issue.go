@@ -166,7 +166,7 @@ const tooSmallNote = "too small to charge, and written off"
 // marksFor lists an invoice's waiting lines for its intents' metadata. A cycle invoice also takes along those
 // of earlier ones that left no charge at Stripe, so that a restored ledger learns of them too.
 func (a *Account) marksFor(inv *Invoice) collect.Marks {
-	if !a.Adjusted && inv.isCycle() {
+	if !a.Adjusted && a.EarlierMarks == "" && inv.isCycle() {
 		return ""
 	}
 	var marks []collect.Mark

@@ -1,0 +1,123 @@
+package billing
+
+import (
+	"slices"
+
+	"biller/internal/calendar"
+	"biller/internal/collect"
+	"biller/internal/money"
+	"biller/internal/pricing"
+)
+
+// A period that credit or a coupon pays for leaves no payment at Stripe, so the next intent names it. A restored ledger
+// then counts it among the coupon's periods, and bills it from its balance, which is short until the lost credit is
+// entered again. Credit that came from a line needs none of this, since the intent names the line.
+
+// The kinds of mark for periods in a row that were not charged. The amount is the price of each.
+const (
+	paidByCredit = "credit"
+	paidByCoupon = "coupon"
+)
+
+// unchargedKind is empty for an invoice that needs no such mark.
+func (a *Account) unchargedKind(inv *Invoice) string {
+	p := a.periodOn(inv.Start)
+	isCovered := inv.State == collect.Paid || inv.State == collect.Carried
+	switch {
+	case !inv.isCycle() || !isCovered || inv.Settled != 0:
+		return ""
+	case inv.Balance < 0 && a.HasCreditNotes:
+		return paidByCredit
+	case p != nil && p.Coupon != "" && a.Catalog.Coupons[p.Coupon].Periods > 0:
+		return paidByCoupon
+	default:
+		return ""
+	}
+}
+
+// markUncharged has the next cycle invoice tell of a period that was closed without a charge.
+func (a *Account) markUncharged(inv *Invoice) {
+	kind := a.unchargedKind(inv)
+	if kind == "" {
+		return
+	}
+	mark := collect.Mark{Kind: kind, Amount: inv.price().Net(), PeriodStart: inv.Start, From: inv.Start, To: inv.End}
+	marks := mustParse(a.EarlierMarks)
+	i := slices.IndexFunc(marks, func(m collect.Mark) bool {
+		return m.Kind == mark.Kind && m.Amount == mark.Amount && m.To == mark.From
+	})
+	if i < 0 {
+		a.keepMarks([]collect.Mark{mark})
+		return
+	}
+	marks[i].To = mark.To
+	a.EarlierMarks = collect.JoinMarks(marks)
+}
+
+// unchargedOn returns the mark of the period that holds a day, or else the zero Mark.
+func (ad *adoption) unchargedOn(d calendar.Date) collect.Mark {
+	for _, mark := range ad.uncharged {
+		if mark.From <= d && d < mark.To {
+			return mark
+		}
+	}
+	return collect.Mark{}
+}
+
+// nextNamedDay is the first day after another on which the intent says that a period began.
+func (ad *adoption) nextNamedDay(after calendar.Date) calendar.Date {
+	first := ad.unlinked.Start
+	for _, mark := range ad.uncharged {
+		if mark.From > after {
+			first = min(first, mark.From)
+		}
+	}
+	return first
+}
+
+// hasLostUseOfCredit reports whether credit paid for a period that the ledger does not have.
+func (ad *adoption) hasLostUseOfCredit() bool {
+	return slices.ContainsFunc(ad.uncharged, func(m collect.Mark) bool {
+		return m.Kind == paidByCredit && m.To > ad.NextUnbilledDay()
+	})
+}
+
+// nextInGap is the next period before the adopted one. A mark outweighs a pause whose end was lost, and one for
+// credit also a price that was lost.
+func (ad *adoption) nextInGap() *upcomingPeriod {
+	mark := ad.unchargedOn(ad.NextUnbilledDay())
+	if mark.Kind == "" {
+		return ad.upcoming()
+	}
+	next := ad.pricedFrom(ad.NextUnbilledDay())
+	switch {
+	case mark.Kind == paidByCoupon && next.price.Net() != mark.Amount:
+		return ad.upcoming()
+	case next.price.Net() != mark.Amount:
+		next.price = pricing.Cost{Base: mark.Amount}
+	}
+	next.End = min(next.End, mark.To, ad.unlinked.Start)
+	return next
+}
+
+// lendCredit gives the account what it lacks to close a period without a charge, and returns how much that was.
+func (ad *adoption) lendCredit(next *upcomingPeriod, waiting []*Line) money.Minor {
+	lacking := ad.leftToCharge(next, waiting)
+	if lacking < ad.Currency.Minimum() {
+		return 0
+	}
+	ad.setBalance(ad.Balance - lacking)
+	return lacking
+}
+
+// oweCredit leaves in the balance what the lost periods used beyond the ledger's credit, and tells a person of it.
+func (ad *adoption) oweCredit(amount money.Minor) {
+	ad.setBalance(ad.Balance + amount)
+	if ad.Balance > max(0, ad.intent.Metadata.Balance) {
+		ad.differs("follows days that were paid with credit that the ledger does not have")
+	}
+}
+
+func (ad *adoption) leftToCharge(next *upcomingPeriod, waiting []*Line) money.Minor {
+	return ad.withTax(next.price.Net()+sumOf(waiting), next.Start) + ad.Balance
+}
