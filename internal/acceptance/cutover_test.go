@@ -249,3 +249,12 @@ func TestCreditPaysAFirstPeriodThatTheOldSystemHasLeftAlone(t *testing.T) {
 	runOn(w, "2027-04-01")
 	wantPaid(w, "2027-04-01 1998")
 }
+
+func TestCreditThatAWaivedPeriodLeftOverIsHandedOnOnce(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	migrated(w, "a", "amount=30")
+	// The period costs nothing, and stays open for the check of the cut-over.
+	play(w, "adjust a --amount -50", "waive a", "2027-04-01", "2027-05-01")
+	wantPaid(w, "2027-05-01 1000")
+}

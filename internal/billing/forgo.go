@@ -29,7 +29,9 @@ func (a *Account) forgo(inv *Invoice, now time.Time) {
 			a.handOn(slices.MinFunc(lines, byAmount), sumOf(lines), now)
 		}
 	}
-	if keepsCharges || inv.Balance < 0 {
+	// Lines that came to a credit have added that to the balance, and have just been handed on again.
+	leftCreditOver := inv.Total+inv.Balance == 0
+	if keepsCharges || inv.Balance < 0 || leftCreditOver {
 		a.carry(inv, inv.Balance, "Not used on", now)
 	}
 	// A new cycle that was billed beside a waived invoice has its own price, and that stands.

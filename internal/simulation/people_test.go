@@ -158,8 +158,9 @@ func (s *simulation) giveGoodCards() {
 
 // handleDebt is an operator who retries, reprices or forgives an invoice.
 func (s *simulation) handleDebt(d dice, sub *subscription) {
+	// One with nothing to charge only waits for the check of a cut-over, and the model has closed it.
 	debts := s.list(`SELECT name || ' ' || CASE kind WHEN 'cycle' THEN name ELSE kind || '/' || named_by END
-		FROM invoices WHERE account_id = $1 AND closed_at IS NULL`, sub.id)
+		FROM invoices WHERE account_id = $1 AND closed_at IS NULL AND amount_minor >= $2`, sub.id, sub.currency.minimum)
 	if len(debts) == 0 {
 		return
 	}
