@@ -258,3 +258,16 @@ func TestCreditThatAWaivedPeriodLeftOverIsHandedOnOnce(t *testing.T) {
 	play(w, "adjust a --amount -50", "waive a", "2027-04-01", "2027-05-01")
 	wantPaid(w, "2027-05-01 1000")
 }
+
+func TestLostCreditOfAPeriodThatWaitedForTheCheckIsGivenOnce(t *testing.T) {
+	t.Parallel()
+	const credit = "adjust a --amount -40 --now --request-id credit"
+	w := billertest.New(t)
+	migrated(w, "a", "amount=30", "interval=week", "start=2027-02-01", "payment_method=pm_InsufficientFunds")
+	play(w, "2027-03-01")
+	backup := w.Backup()
+	play(w, credit, "2027-03-15", useGoodCard, "2027-03-15")
+	restoreByRunbook(w, backup, false, credit, useGoodCard)
+	play(w, "2027-03-22")
+	wantPaid(w, "2027-03-01 3000", "2027-03-15 2000", "2027-03-22 3000")
+}

@@ -67,11 +67,10 @@ func (a *Account) closed(inv *Invoice, now time.Time) {
 	if inv.State.Forgone() {
 		a.creditClosed(inv, now)
 	}
-	if inv.isCycle() || inv.State == collect.Paid || inv.State == collect.Carried {
-		isHandedOn := func(m collect.Mark) bool { return m.IsUsage() && !m.Earlier && a.handsOnCharges(inv) }
-		a.keepMarks(slices.DeleteFunc(mustParse(inv.Marks), isHandedOn))
+	nextHasItsMarks := inv.wasNeverToBeCharged() && a.cycleInvoice(inv.End) != nil
+	if !nextHasItsMarks && (inv.isCycle() || inv.State == collect.Paid || inv.State == collect.Carried) {
+		a.passMarksOn(inv)
 	}
-	a.markUncharged(inv)
 	switch {
 	case inv.State == collect.Carried:
 		a.carry(inv, inv.Amount, "Too small to charge on", now)
@@ -90,6 +89,20 @@ func (a *Account) closed(inv *Invoice, now time.Time) {
 	if !slices.ContainsFunc(a.Invoices, (*Invoice).isCharged) {
 		a.lift(heldFor(HoldRejected), "the invoice was closed", now)
 	}
+}
+
+// passMarksOn has the next cycle invoice tell of one that leaves no charge.
+func (a *Account) passMarksOn(inv *Invoice) {
+	isHandedOn := func(m collect.Mark) bool { return m.IsUsage() && !m.Earlier && a.handsOnCharges(inv) }
+	a.keepMarks(slices.DeleteFunc(mustParse(inv.Marks), isHandedOn))
+	a.markUncharged(inv)
+}
+
+// wasNeverToBeCharged is true of a period that was issued with too little to collect. It is closed at once, unless it
+// waits for the check of a cut-over.
+func (inv *Invoice) wasNeverToBeCharged() bool {
+	return inv.isCycle() && inv.Revision == 1 && !inv.IsPaidByTransfer() &&
+		inv.Total+inv.Balance < inv.Currency.Minimum()
 }
 
 // undoNewCycle gives a period its first length back if the invoice that made it longer was voided.

@@ -166,6 +166,12 @@ const tooSmallNote = "too small to charge, and written off"
 // marksFor lists an invoice's waiting lines for its intents' metadata. A cycle invoice also takes along those
 // of earlier ones that left no charge at Stripe, so that a restored ledger learns of them too.
 func (a *Account) marksFor(inv *Invoice) collect.Marks {
+	waitsBefore := func(other *Invoice) bool {
+		return other.End == inv.Start && other.isOwed() && other.wasNeverToBeCharged()
+	}
+	if i := slices.IndexFunc(a.Invoices, waitsBefore); i >= 0 && inv.Revision == 1 {
+		a.passMarksOn(a.Invoices[i])
+	}
 	if !a.Adjusted && a.EarlierMarks == "" && inv.isCycle() {
 		return ""
 	}

@@ -22,9 +22,8 @@ const (
 // unchargedKind is empty for an invoice that needs no such mark.
 func (a *Account) unchargedKind(inv *Invoice) string {
 	p := a.periodOn(inv.Start)
-	isCovered := inv.State == collect.Paid || inv.State == collect.Carried
 	switch {
-	case !inv.isCycle() || !isCovered || inv.Settled != 0:
+	case !inv.isCycle() || inv.State.Forgone() || inv.State == collect.PaidElsewhere || inv.Settled != 0:
 		return ""
 	case inv.Balance < 0 && a.HasCreditNotes:
 		return paidByCredit
@@ -35,7 +34,7 @@ func (a *Account) unchargedKind(inv *Invoice) string {
 	}
 }
 
-// markUncharged has the next cycle invoice tell of a period that was closed without a charge.
+// markUncharged has the next cycle invoice tell of a period that leaves no charge.
 func (a *Account) markUncharged(inv *Invoice) {
 	kind := a.unchargedKind(inv)
 	if kind == "" {
