@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"syscall"
 	"testing"
 
 	"biller/internal/localpg"
@@ -48,7 +49,7 @@ func run(m *testing.M) (code int, err error) {
 		return m.Run(), nil
 	}
 	ctx := context.Background()
-	Server, err = localpg.Start(ctx, localpg.Options{})
+	Server, err = localpg.Start(ctx, localpg.Options{Parent: memoryDisk()})
 	if err != nil {
 		return 0, err
 	}
@@ -66,6 +67,17 @@ func run(m *testing.M) (code int, err error) {
 	}
 	defer func() { _ = os.RemoveAll(binDir) }()
 	return m.Run(), nil
+}
+
+// memoryDisk is a directory in memory that has room for a server, or empty if the machine has none. Each test copies
+// a database of some hundred files, which a disk's file system is slow to make and remove.
+func memoryDisk() string {
+	const path, room = "/dev/shm", 4 << 30
+	var disk syscall.Statfs_t
+	if syscall.Statfs(path, &disk) != nil || disk.Bavail*uint64(disk.Bsize) < room {
+		return ""
+	}
+	return path
 }
 
 func migrate(ctx context.Context, url string) error {

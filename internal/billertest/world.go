@@ -57,7 +57,7 @@ func New(t testing.TB, configure ...func(*stripesim.Config)) *World {
 func NewAlone(t testing.TB, configure ...func(*stripesim.Config)) *World {
 	t.Helper()
 	skipIfShort(t)
-	server, err := localpg.Start(t.Context(), localpg.Options{})
+	server, err := localpg.Start(t.Context(), localpg.Options{Parent: memoryDisk()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,6 +2,7 @@ package localpg
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -51,12 +52,12 @@ type folder struct {
 var fitsSocket = regexp.MustCompile(`^/[\w./-]{0,60}$`)
 
 // newServerFolder makes a folder in which PostgreSQL can run and listen.
-func newServerFolder(ctx context.Context) (*folder, error) {
+func newServerFolder(ctx context.Context, parent string) (*folder, error) {
 	owner, err := unprivilegedUser()
 	if err != nil {
 		return nil, err
 	}
-	parent := os.TempDir()
+	parent = cmp.Or(parent, os.TempDir())
 	if !fitsSocket.MatchString(parent) || !canEnter(ctx, owner, parent) {
 		parent = "/tmp"
 	}

@@ -40,6 +40,9 @@ type Options struct {
 	// server, though not one of the machine.
 	Durable bool
 
+	// Parent is where the server's folder is made. It is the temporary directory unless it is set.
+	Parent string
+
 	// Settings are postgresql.conf parameters. They override this package's.
 	Settings map[string]string
 }
@@ -72,7 +75,7 @@ func start(
 	ctx context.Context, options Options, from source, fill func(*Server, context.Context) error,
 ) (*Server, error) {
 	forgetConnectionVariables()
-	home, err := newServerFolder(ctx)
+	home, err := newServerFolder(ctx, options.Parent)
 	if err != nil {
 		return nil, fmt.Errorf("start a private PostgreSQL: %w", err)
 	}
