@@ -43,6 +43,10 @@ func (d *doctor) checkStripeBilling(ctx context.Context, client *stripeclient.Cl
 		d.add(billingCheck, Failed, fmt.Sprintf("%d subscriptions were taken over, and this ledger lacks them", n),
 			"run `biller import --from-stripe`")
 	}
+	if n := counts[move.BillsAsItWas]; n > 0 {
+		d.add(billingCheck, Failed, fmt.Sprintf("%d subscriptions were edited in biller, and Stripe bills them", n),
+			"make the same edit at Stripe, or take it back")
+	}
 	if len(counts) == 0 {
 		d.add(billingCheck, Passed, fmt.Sprintf("biller would bill none of its %d subscriptions as well", read), "")
 	}

@@ -135,7 +135,7 @@ func (j *Job) agreeOnMoves(ctx context.Context, mv *Move) (ids []string, err err
 	var seemDone []string
 	for _, m := range moves {
 		switch {
-		case m.Hold != toChange:
+		case m.Hold != toChange, m.IsEnding && mv.Purpose == move.ToTakeOver:
 			seemDone = append(seemDone, m.ID)
 		case mv.Limit == 0 || sum.Count < mv.Limit:
 			sum.Add(m.Currency, m.NextTotal)

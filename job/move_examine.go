@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"biller/internal/billing"
+	"biller/internal/calendar"
 	"biller/internal/move"
 	"biller/internal/pricing"
 	"biller/ledger"
@@ -97,7 +98,8 @@ func (m *mover) decide(ctx context.Context, cases []*move.Case) (decisions []mov
 	if err := m.Ledger.ReadBooked(ctx, cases); err != nil {
 		return nil, err
 	}
-	if err := m.resolveDoubts(ctx, cases); err != nil {
+	list := func(span calendar.Span) ([]*move.Event, error) { return m.stripe.SubscriptionChanges(ctx, span) }
+	if err := move.ResolveDoubts(cases, m.Ledger.Now(), list); err != nil {
 		return nil, fmt.Errorf("look for cancellations by others: %w", err)
 	}
 	var toCompare, ready []*move.Case
@@ -109,23 +111,11 @@ func (m *mover) decide(ctx context.Context, cases []*move.Case) (decisions []mov
 		}
 	}
 	compared, err := m.compare(ctx, toCompare)
+	move.RefuseClashes(compared)
 	for _, c := range slices.Concat(ready, compared) {
 		decisions = append(decisions, c.Decide(m.Ledger.Now()))
 	}
 	return decisions, err
-}
-
-func (m *mover) resolveDoubts(ctx context.Context, cases []*move.Case) error {
-	var events []*move.Event
-	for _, span := range move.Doubts(cases) {
-		more, err := m.stripe.SubscriptionChanges(ctx, span)
-		if err != nil {
-			return err
-		}
-		events = append(events, more...)
-	}
-	move.SawEvents(cases, events)
-	return nil
 }
 
 // compare sets biller's next invoice beside Stripe's, and returns the cases that got their answers.

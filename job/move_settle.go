@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -61,7 +62,7 @@ func (m *mover) settleOnce(ctx context.Context, ids []string, listed []*move.Cas
 	if err != nil {
 		return nil, err
 	}
-	err = m.record(ctx, decisions)
+	decisions, err = m.recordOrGiveUp(ctx, decisions)
 	wasOvertaken := errors.Is(err, ledger.ErrMoveOvertaken)
 	if err != nil && !wasOvertaken {
 		return nil, err
@@ -80,12 +81,29 @@ func (m *mover) settleOnce(ctx context.Context, ids []string, listed []*move.Cas
 			changes[d.ID] = d.Change
 		}
 	}
-	if !wasOvertaken {
-		again, err = m.forEach(ctx, again, func(_ context.Context, c *move.Case) error {
-			return m.tell(whileFresh, c.ID, changes[c.ID])
-		})
+	if wasOvertaken {
+		return idsOfCases(again), nil
 	}
+	again, err = m.forEach(ctx, again, func(_ context.Context, c *move.Case) error {
+		return m.tell(whileFresh, c.ID, changes[c.ID])
+	})
 	return idsOfCases(again), err
+}
+
+// recordOrGiveUp returns the decisions that stand. One that the ledger refuses is given up, and stops no other.
+func (m *mover) recordOrGiveUp(ctx context.Context, decisions []move.Decision) ([]move.Decision, error) {
+	err := m.record(ctx, decisions)
+	switch {
+	case OutcomeOf(err) != ledger.Refused || errors.Is(err, ledger.ErrMoveOvertaken):
+		return decisions, err
+	case len(decisions) == 1:
+		m.giveUp(decisions[0].Case, err)
+		return nil, nil
+	}
+	half := len(decisions) / 2
+	first, firstErr := m.recordOrGiveUp(ctx, decisions[:half])
+	second, secondErr := m.recordOrGiveUp(ctx, decisions[half:])
+	return slices.Concat(first, second), cmp.Or(firstErr, secondErr)
 }
 
 // tell returns nil where the outcome is unknown, since the read-back shows it.
@@ -120,7 +138,7 @@ func (r *run) followMoves(ctx context.Context, periodEnded bool, limit int) erro
 		r.progress("reading Stripe Billing", int(done.Add(1)), len(ids))
 		if d.Outcome == move.Unfinished {
 			unfinished.Add(1)
-			r.log.Warn("no answer from Stripe", "subscription", d.ID, "error", d.Obstacle.Detail)
+			r.log.Warn("follow a subscription at Stripe Billing", "subscription", d.ID, "error", d.Obstacle.Detail)
 		}
 	}
 	err = m.settleAll(ctx, ids)

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -157,13 +158,14 @@ type MoveInHand struct {
 	Hold      billing.HoldReason `db:"reason"`
 	NextTotal money.Minor        `db:"next_total_minor"`
 	Currency  money.Currency     `db:"currency"`
+	IsEnding  bool               `db:"is_ending"` // it has no next period
 }
 
 // Moves puts those that are next to renew first.
 func (l *Ledger) Moves(ctx context.Context, f MoveFilter) (moves []MoveInHand, err error) {
 	err = l.Read(ctx, func(tx *sqlx.Tx) error {
 		return tx.Select(&moves, `
-			SELECT m.id, h.reason, m.next_total_minor, s.currency
+			SELECT m.id, h.reason, m.next_total_minor, s.currency, (s.cancel_at <= s.next_billing_date) IS TRUE AS is_ending
 			FROM moves m
 			JOIN holds h ON h.account_id = m.id
 			JOIN subscriptions s ON s.id = m.id
@@ -203,14 +205,6 @@ func (r *Run) RecordMoves(ctx context.Context, updates []*move.Update, pass bill
 		w.Accounts = append(w.Accounts, u.Record.ID)
 		w.Reach.Catalog = append(w.Reach.Catalog, u.Follow.Terms)
 	}
-	w.Apply = func(a *billing.Account) error {
-		u := byID[a.ID]
-		if u.Was.Terms.ID != "" && (a.Terms != u.Was.Terms || a.MoveHold() != u.Was.Hold) {
-			return ErrMoveOvertaken
-		}
-		_, err := a.Apply(u.Follow, "", pass.AsOf)
-		return err
-	}
 	return refuseIfInvalid(r.commit(ctx, func(tx *sqlx.Tx) error {
 		if err := storeDetails(tx, updates); err != nil {
 			return err
@@ -218,15 +212,36 @@ func (r *Run) RecordMoves(ctx context.Context, updates []*move.Update, pass bill
 		if err := addMoving(tx, updates); err != nil {
 			return err
 		}
-		if err := w.begin(tx); err != nil {
-			return err
-		}
-		if err := r.editPage(tx, &w, w.Accounts); err != nil {
+		if err := r.followStripe(tx, w, byID); err != nil {
 			return err
 		}
 		replace := moveColumns.Except("id").Join(func(c table.Column) string { return c.Name + " = excluded." + c.Name })
 		return moveColumns.Insert(tx, "moves", `ON CONFLICT (id) DO UPDATE SET `+replace, records)
 	}))
+}
+
+// followStripe takes a second turn for an account that first had a period to skip.
+func (r *Run) followStripe(tx *sqlx.Tx, w Work, updates map[string]*move.Update) error {
+	var again []string
+	w.Apply = func(a *billing.Account) error {
+		u := updates[a.ID]
+		if u.Was.Terms.ID != "" && (a.Terms != u.Was.Terms || a.MoveHold() != u.Was.Hold) {
+			return ErrMoveOvertaken
+		}
+		if !slices.Contains(again, a.ID) && u.Follow.SkipStripesPeriods(a, w.Pass.AsOf) {
+			again = append(again, a.ID)
+			return nil
+		}
+		_, err := a.Apply(u.Follow, "", w.Pass.AsOf)
+		return err
+	}
+	if err := w.begin(tx); err != nil {
+		return err
+	}
+	if err := r.editPage(tx, &w, w.Accounts); err != nil || again == nil {
+		return err
+	}
+	return r.editPage(tx, &w, again)
 }
 
 func addMoving(tx *sqlx.Tx, updates []*move.Update) error {
@@ -247,7 +262,9 @@ func storeDetails(tx *sqlx.Tx, updates []*move.Update) error {
 	wanted := map[string]pricing.Buyer{}
 	var ids []string
 	for _, u := range updates {
-		if u.Buyer != nil {
+		// A new subscription only fills blanks, so it gives way to one that has found the details changed at Stripe.
+		_, isTaken := wanted[u.Follow.Terms.Customer]
+		if u.Buyer != nil && (!isTaken || u.Was.Terms.ID != "") {
 			wanted[u.Follow.Terms.Customer] = *u.Buyer
 			ids = append(ids, u.Follow.Terms.Customer)
 		}

@@ -8,6 +8,8 @@ CREATE TABLE moves (
   period_end       timestamptz NOT NULL,
   check_at         timestamptz,
   canceled_at      timestamptz,
+  overwrote_at     timestamptz,
+  given_back_at    timestamptz,
   next_total_minor bigint NOT NULL,
   id               text COLLATE "C" PRIMARY KEY,
   stripe_digest    text NOT NULL,

@@ -95,6 +95,8 @@ func (a *Account) announceTrial(told *Announced, next NextPeriod, today calendar
 	case next.Start == 0 || next.Start != a.TrialEnd || a.TrialEnd == a.Start || told.TrialEnd == a.TrialEnd:
 	case today < a.TrialEnd-trialNotice:
 		a.lookAgain(told, a.TrialEnd-trialNotice)
+	case a.isBilledByStripe():
+		a.lookAgain(told, today+1) // Stripe gives its own notice, unless a take-over comes first
 	default:
 		told.TrialEnd = a.TrialEnd
 		a.recordReminder(TrialEnding, next)
@@ -110,6 +112,8 @@ func (a *Account) announceRenewal(told *Announced, next NextPeriod, today calend
 		a.lookAgain(told, today+1) // a hold or a debt is in the way, and may end without an edit
 	case today < next.Start-renewalNotice:
 		a.lookAgain(told, next.Start-renewalNotice)
+	case a.isBilledByStripe():
+		a.lookAgain(told, today+1)
 	default:
 		a.lookAgain(told, next.Start)
 		if next.isLong && !isFirst && told.Renewal != next.Start && today <= next.Start-leastRenewalNotice {

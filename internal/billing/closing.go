@@ -138,7 +138,9 @@ func (a *Account) void(now time.Time) {
 		a.forgiveUsage(calendar.Never, now)
 		a.voidWaiting(now)
 		a.unschedule(now)
-		a.lift(func(h Hold) bool { return h.Reason != HoldAdopted }, "the subscription was canceled", now)
+		// The cancellation may be taken back, and Stripe Billing must still have stopped before biller bills.
+		ends := func(h Hold) bool { return h.Reason != HoldAdopted && !h.Reason.WaitsForStripe() }
+		a.lift(ends, "the subscription was canceled", now)
 	}
 }
 

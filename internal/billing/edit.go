@@ -112,8 +112,11 @@ func (a *Account) Apply(edit Edit, requestID string, now time.Time) (Applied, er
 	return Applied{Invoices: invoices}, err
 }
 
-// applyChecked refuses an edit that has issued an invoice which could not stand. A cancellation is never refused.
+// applyChecked refuses an edit that has issued an invoice which could not stand, unless it is a cancellation.
 func (a *Account) applyChecked(edit Edit, requestID string, now time.Time) ([]*Invoice, error) {
+	if err := a.checkNotStripes(edit); err != nil {
+		return nil, err
+	}
 	if e, ok := edit.(interface{ target() Target }); ok {
 		if name := e.target().Invoice; name != "" && a.Invoice(name) == nil {
 			return nil, fmt.Errorf("it has no invoice %q", name)
@@ -271,7 +274,7 @@ func (a *Account) checkBackdating(on calendar.Date, now time.Time) error {
 // ToBeIssued returns the invoices that have fallen due and that no run has issued, whatever holds the account.
 // They are not in the books.
 func (a *Account) ToBeIssued() []*Invoice {
-	if a.Status == pricing.Canceled {
+	if a.Status == pricing.Canceled || a.isBilledByStripe() {
 		return nil
 	}
 	future := a.Clone()

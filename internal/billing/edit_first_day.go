@@ -81,7 +81,7 @@ func (a *Account) firstOpenDay() calendar.Date {
 
 // earliestFirstDay is as far back as the first billed day can go without passing money or credit.
 func (a *Account) earliestFirstDay() calendar.Date {
-	earliest := max(a.firstOpenDay(), a.PaidElsewhereUntil)
+	earliest := max(a.firstOpenDay(), a.PaidElsewhereUntil, dayAtStripe(a.StripeUntil))
 	for _, l := range a.Lines {
 		if l.prorates() && l.stands() {
 			earliest = max(earliest, l.To)

@@ -19,8 +19,8 @@ const (
 	ToGiveBack                // has Stripe go on
 )
 
-// Case is one subscription as Stripe and the ledger have it, on its way to a decision. The steps are: SawEvents for
-// those in doubt; Express, and then Compare, for those that need an offer; and Decide.
+// Case is one subscription as Stripe and the ledger have it, on its way to a decision. The steps are:
+// ResolveDoubts; Express, and then Compare, for those that need an offer; and Decide.
 type Case struct {
 	ID        string
 	Purpose   Purpose
@@ -32,8 +32,10 @@ type Case struct {
 	InBiller, AtStripe *Quote // the next invoices, if they were worked out
 	Obstacle           *Obstacle
 
-	overwritten *Cancellation // someone else's, which biller's own has replaced
+	overwritten *Cancellation // someone else's, which biller's write has replaced
+	sawOwnEvent bool          // Stripe's events show that the cancellation was biller's request
 	offer       *Offer
+	newDetails  bool // Buyer is no longer what the ledger has
 }
 
 func (c *Case) isNew() bool { return c.Terms.ID == "" }
@@ -70,6 +72,7 @@ func (c *Case) MergeDetails() {
 	for i, text := range first.Texts() {
 		*text = cmp.Or(*text, *second.Texts()[i])
 	}
+	c.newDetails = first != c.Buyer
 	c.Buyer = first
 }
 
@@ -121,7 +124,7 @@ const (
 	Ended      Outcome = "ended"      // it was canceled at Stripe, and nobody bills it
 	Stays      Outcome = "stays"      // Stripe goes on billing, for the obstacle's reason
 	Stuck      Outcome = "stuck"      // Stripe stops or has stopped, and the obstacle needs a person
-	Unfinished Outcome = "unfinished" // there was no answer, or it kept changing
+	Unfinished Outcome = "unfinished" // there was no answer, it kept changing, or the ledger refused it
 )
 
 // Decision is what is to be committed, and only then asked of Stripe.
@@ -152,6 +155,10 @@ func (c *Case) Decide(now time.Time) Decision {
 		return Decision{Case: c, Outcome: Moved}
 	case c.Stripe == nil:
 		return c.decideMissing()
+	case c.isNew() && c.isAnotherLedgers():
+		c.Obstacle = obstacle(InBiller, "another ledger has taken it over: if that one is gone, "+
+			"undo the cancellation at Stripe, and import it again")
+		return Decision{Case: c, Outcome: Stuck}
 	case c.isNew() && c.isOver():
 		return Decision{Case: c, Outcome: Ended}
 	case c.isNew() && c.offer == nil && c.isOurs():
@@ -187,13 +194,17 @@ func (c *Case) decideMissing() Decision {
 	return Decision{Case: c, Outcome: Stuck, Update: u}
 }
 
-// update takes the offer if there is one. In any case it follows Stripe's period and payment method.
+// update takes the offer if there is one. In any case it follows Stripe's period, end and payment method.
 func (c *Case) update(now time.Time) *Update {
 	s := c.Stripe
 	u := &Update{Was: c.Booked, Record: c.Record}
 	terms := c.Terms
 	if c.offer != nil {
 		terms = c.takeOffer(u)
+	} else if !c.isEdited() {
+		// Entitlements go by the end, so it cannot wait for the next import.
+		terms.CancelAt = c.wantedEnd().Day()
+		u.Record.TermsDigest = termsDigest(&terms)
 	}
 	if !s.PeriodEnd.Time().Equal(c.Record.PeriodEnd) {
 		terms.NextBillingDate = s.PeriodEnd.Day()
@@ -207,10 +218,7 @@ func (c *Case) update(now time.Time) *Update {
 	u.Record.Method = s.ownMethod()
 	u.Record.PeriodEnd = s.PeriodEnd.Time()
 	u.Record.CheckAt = nextCheck(u.Record.PeriodEnd, now)
-	u.Record.CanceledAt = time.Time{}
-	if c.isOurs() {
-		u.Record.CanceledAt = s.CanceledAt.Time()
-	}
+	c.recordVerdict(&u.Record)
 	return u
 }
 
@@ -226,7 +234,9 @@ func (c *Case) takeOffer(u *Update) pricing.Terms {
 		terms = c.Terms
 	}
 	u.Catalog = c.offer.Catalog
-	u.Buyer = &c.Buyer
+	if c.newDetails {
+		u.Buyer = &c.Buyer
+	}
 	u.Record.StripeDigest = c.stripeDigest()
 	u.Record.DetailsDigest = detailsDigest(c.Stripe.Customer.Details())
 	u.Record.NextTotal = cmp.Or(c.InBiller, &Quote{}).Total
@@ -264,6 +274,9 @@ func (d *Decision) await() {
 	case d.overwritten != nil && writes:
 		d.Change = &Change{AtPeriodEnd: d.overwritten.AtPeriodEnd, CancelAt: d.overwritten.CancelAt}
 		d.Outcome = Ending
+	case d.overwritten != nil && s.Renews():
+		d.Refuse(obstacle(Revived, "its customer canceled while it was given back: repeat --give-back"))
+		d.Outcome = Stuck
 	case d.isOurs():
 		d.awaitOwnEnd()
 	case d.Obstacle != nil:
@@ -285,6 +298,7 @@ func (d *Decision) awaitOwnEnd() {
 	wantsBack := d.Purpose == ToGiveBack || d.Purpose == ToTakeOver && d.Obstacle != nil
 	if wantsBack && !d.isEdited() && !d.HasOwnPlans {
 		d.Change = &Change{CancelAt: d.Stripe.mark().CancelAt}
+		d.Update.Record.GivenBackAt = d.Stripe.ReadAt.Time()
 		d.Outcome = Imported
 		if d.Obstacle != nil {
 			d.Outcome = Stays

@@ -10,6 +10,7 @@ const (
 	BothBill     Conflict = "both would bill it"
 	BothMayBill  Conflict = "biller bills its customer alike"
 	NeitherBills Conflict = "neither would bill it"
+	BillsAsItWas Conflict = "it was edited in biller, and Stripe bills it as it was"
 )
 
 // Conflicted is one of Stripe's subscriptions that has a conflict.
@@ -32,6 +33,8 @@ func (c *Case) FindConflict(siblings []*Sibling) *Conflicted {
 		return nil
 	case !c.isNew() && !c.Hold.WaitsForStripe() && billsAfter:
 		return &Conflicted{c.ID, s.Customer.ID, c.ID, BothBill}
+	case c.Hold.WaitsForStripe() && c.isEdited() && c.stripeDigest() == c.Record.StripeDigest:
+		return &Conflicted{c.ID, s.Customer.ID, c.ID, BillsAsItWas}
 	}
 	for _, other := range siblings {
 		if other.Resembles(s) {

@@ -87,7 +87,7 @@ func (o *Offer) addItems(s *Subscription, shelf *Shelf) *Obstacle {
 		if found != nil {
 			return found
 		}
-		if item.Quantity > pricing.MaxItemQuantity {
+		if item.Quantity < 0 || item.Quantity > pricing.MaxItemQuantity {
 			return obstacle(Inexpressible, "it has a quantity of %d", item.Quantity)
 		}
 		own := pricing.Item{PriceID: price.ID, Quantity: 1}
@@ -149,6 +149,9 @@ func chargesAlike(a, b *pricing.Price) bool {
 	return slices.EqualFunc(a.Tiers, b.Tiers, sameTier) && reflect.DeepEqual(withoutTiers(*a), withoutTiers(*b))
 }
 
+// maxCouponPeriods is a century of daily periods. A coupon that lasts longer is for good.
+const maxCouponPeriods = 36_500
+
 // Coupon is the one that the next period has, if any, and the number of periods that it has left. Zero is for good.
 func (s *Subscription) Coupon() (coupon *Coupon, periods int) {
 	discount := cmp.Or(s.Discount, s.Customer.Discount)
@@ -163,6 +166,9 @@ func (s *Subscription) Coupon() (coupon *Coupon, periods int) {
 	terms := s.calendarTerms()
 	timeOfDay := s.PeriodEnd.Time().Sub(terms.NextBillingDate.UTC())
 	for day := terms.NextBillingDate; day.UTC().Add(timeOfDay).Before(discount.End.Time()); periods++ {
+		if periods == maxCouponPeriods {
+			return &discount.Coupon, 0
+		}
 		_, day = terms.Cycle(day)
 	}
 	if periods == 0 {
@@ -181,11 +187,8 @@ func (o *Offer) addCoupon(s *Subscription, shelf *Shelf) *Obstacle {
 	if err != nil {
 		return obstacle(Inexpressible, "its coupon %s %s", from.ID, err)
 	}
-	if own := shelf.Catalog.Coupons[coupon.ID]; own != nil {
-		coupon.Name = own.Name
-		if *own != *coupon {
-			return obstacle(Difference, "the price list has another coupon with the ID %s", coupon.ID)
-		}
+	if found := adoptName(coupon, cmp.Or(shelf.Catalog.Coupons[coupon.ID], coupon)); found != nil {
+		return found
 	}
 	o.Terms.Coupon = coupon.ID
 	o.Catalog.Coupons[coupon.ID] = coupon
@@ -202,6 +205,29 @@ func (o *Offer) addCoupon(s *Subscription, shelf *Shelf) *Obstacle {
 			"its customer has a coupon for whichever invoice comes next"},
 		condition{ownRunsOut, Inexpressible, "its customer's coupon would follow its own"},
 	)
+}
+
+// RefuseClashes keeps two offers from giving one ID to different coupons. A coupon cannot be edited at Stripe, so it
+// is often deleted and made again under its ID, while earlier subscriptions keep the old one.
+func RefuseClashes(cases []*Case) {
+	first := map[string]*pricing.Coupon{}
+	for _, c := range cases {
+		if c.offer == nil || c.offer.Terms.Coupon == "" {
+			continue
+		}
+		coupon := c.offer.Catalog.Coupons[c.offer.Terms.Coupon]
+		first[coupon.ID] = cmp.Or(first[coupon.ID], coupon)
+		c.Refuse(adoptName(coupon, first[coupon.ID]))
+	}
+}
+
+// adoptName names a coupon as the one that has its ID already, unless they take off different amounts.
+func adoptName(coupon, listed *pricing.Coupon) *Obstacle {
+	coupon.Name = listed.Name
+	if *coupon != *listed {
+		return obstacle(Difference, "the price list has another coupon with the ID %s", coupon.ID)
+	}
+	return nil
 }
 
 // taxRates are those of each item.

@@ -26,6 +26,7 @@ const (
 	InBiller      Reason = "in_biller"
 	Edited        Reason = "edited_in_biller"
 	Missing       Reason = "missing"
+	Revived       Reason = "revived"
 )
 
 // Obstacle is a reason, and what it comes to for one subscription.
@@ -58,10 +59,12 @@ func firstStanding(conditions ...condition) *Obstacle {
 func (s *Subscription) standingObstacle() *Obstacle {
 	hasMethod := s.ownMethod() != "" || s.Customer.InvoiceSettings.PaymentMethod != "" || s.Customer.Source != ""
 	isInArrears := slices.Contains([]string{"past_due", "unpaid", "incomplete"}, s.Status)
+	isKnown := s.Status == "active" || s.Status == "trialing" || s.HasEnded()
 	endsAsTrial := s.Status == "trialing" && s.IsCharged() && !hasMethod
 	return firstStanding(
 		condition{isInArrears, PastDue, "it is " + s.Status + ", and Stripe stops collecting once it has ended"},
 		condition{s.Status == "paused", Paused, "it is paused"},
+		condition{!isKnown, Inexpressible, "its status is " + s.Status},
 		condition{endsAsTrial, NoMethod, "its trial has no payment method yet"},
 	)
 }

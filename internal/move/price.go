@@ -28,7 +28,7 @@ func expressPrice(from *Price, own *pricing.Price) (*pricing.Price, error) {
 		return nil, err
 	}
 	if problems := p.Problems(); problems != nil {
-		return nil, fmt.Errorf("has a %w", problems[0])
+		return nil, fmt.Errorf("does not fit the price list: %w", problems[0])
 	}
 	return p, nil
 }
@@ -122,7 +122,7 @@ func expressCoupon(from *Coupon, periods int) (*pricing.Coupon, error) {
 		return nil, errors.New("takes off a share with over two decimals")
 	}
 	if problems := c.Problems(); problems != nil {
-		return nil, fmt.Errorf("has a %w", problems[0])
+		return nil, fmt.Errorf("does not fit the price list: %w", problems[0])
 	}
 	return c, nil
 }

@@ -14,11 +14,14 @@ import (
 
 // Record is what the ledger last saw of a subscription at Stripe. How far its move has come is told by its hold.
 type Record struct {
-	ID         string      `db:"id"`
-	PeriodEnd  time.Time   `db:"period_end"`
-	CheckAt    time.Time   `db:"check_at"`    // when a run next reads it; zero once there is nothing to wait for
-	CanceledAt time.Time   `db:"canceled_at"` // of the cancellation that is known to be biller's own
-	NextTotal  money.Minor `db:"next_total_minor"`
+	ID        string      `db:"id"`
+	PeriodEnd time.Time   `db:"period_end"`
+	CheckAt   time.Time   `db:"check_at"` // when a run next reads it; zero once there is nothing to wait for
+	NextTotal money.Minor `db:"next_total_minor"`
+
+	CanceledAt  time.Time `db:"canceled_at"`   // of the cancellation that is known to be biller's own
+	OverwroteAt time.Time `db:"overwrote_at"`  // of one of biller's that is known to have replaced someone else's
+	GivenBackAt time.Time `db:"given_back_at"` // the read that a give-back rests on, until that has been checked
 
 	// These tell which side has changed since the two were found to agree.
 	StripeDigest  string `db:"stripe_digest"`
@@ -72,7 +75,7 @@ func (c *Case) stripeDigest() string {
 		}
 	}
 	if coupon, periods := s.Coupon(); coupon != nil {
-		values = append(values, coupon.ID, periods)
+		values = append(values, coupon.ID, coupon.AmountOff, coupon.PercentOff, periods)
 	}
 	return digestOf(values...)
 }

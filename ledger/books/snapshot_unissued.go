@@ -100,6 +100,9 @@ func (s *Snapshot) visitPage(page []accountAtCutOff, visit func(*InvoiceAtCutOff
 	}
 	pass := billing.Pass{Rules: billing.DefaultRules(), AsOf: s.Now, UpgradedAt: s.State.UpgradedAt}
 	for i, a := range accounts {
+		if page[i].Hold == billing.HoldAtStripe {
+			continue // its period is Stripe Billing's, and the ledger had yet to read the renewal
+		}
 		for _, p := range a.Rewind(s.Window, page[i].Balance).Unissued(pass) {
 			err := visit(&InvoiceAtCutOff{
 				Kind: collect.Cycle, SubscriptionID: a.ID, Customer: a.Customer,
