@@ -56,13 +56,14 @@ func TestSeededMoveFromStripePaysEachPeriodOnceAtStripesAmount(t *testing.T) {
 				today := first.AddDate(0, 0, i)
 				tw.setClocks(today.Add(9 * time.Hour))
 				tw.recordUsage()
-				if i < faultyDays {
+				switch {
+				case i < faultyDays:
 					tw.liveThroughFaultyDay(today)
-				} else if (days-1-i)%7 == 0 {
+				case i == faultyDays:
+					tw.takeOverTheRest()
+				case (days-1-i)%7 == 0:
 					tw.setClocks(today.Add(20 * time.Hour))
-					tw.OK("import", "--from-stripe")
-					tw.enterUsage()
-					tw.OK("run")
+					tw.runAndImport()
 				}
 			}
 			tw.judge()
@@ -162,6 +163,25 @@ func (tw *twins) liveThroughFaultyDay(today time.Time) {
 	if tw.random.IntN(2) == 0 {
 		tw.enterUsage()
 		tw.OK("run")
+	}
+}
+
+// runAndImport imports only when a hold asks for it, so that runs meet what was edited at Stripe.
+func (tw *twins) runAndImport() {
+	tw.enterUsage()
+	tw.OK("run")
+	if tw.Value(`SELECT count(*) FROM holds WHERE reason = 'stripe_changed'`) != "0" {
+		tw.OK("import", "--from-stripe")
+		tw.OK("run")
+	}
+}
+
+// takeOverTheRest ends the faulty days. Customers go on acting at Stripe after it.
+func (tw *twins) takeOverTheRest() {
+	tw.OK("import", "--from-stripe")
+	tw.OK("import", "--from-stripe", "--take-over")
+	for range len(tw.book) / 3 {
+		tw.customerActs(tw.book[tw.random.IntN(len(tw.book))].ID)
 	}
 }
 
