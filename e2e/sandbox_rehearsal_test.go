@@ -53,7 +53,7 @@ func TestSandboxTestPassesOnTheSimulator(t *testing.T) {
 
 	s, err := newSandbox("sk_test_rehearsal", stripe.URL)
 	must(t, err)
-	s.trial = 5 * time.Second
+	s.trial = 10 * time.Second
 	t.Run("bill", s.bill)
 	t.Run("move", s.move)
 }

@@ -113,7 +113,8 @@ func (s sandbox) move(t *testing.T) {
 	}, &made)
 	var atStripe struct {
 		Status string
-		Stops  bool `json:"cancel_at_period_end"`
+		Stops  bool  `json:"cancel_at_period_end"`
+		Asked  int64 `json:"canceled_at"`
 	}
 	for _, step := range []string{"--json=false", "--take-over", "--give-back", "--take-over"} {
 		t.Log("\n" + w.OK("import", "--from-stripe", "--subscription", made.ID, step).Stdout)
@@ -121,6 +122,13 @@ func (s sandbox) move(t *testing.T) {
 		if atStripe.Stops != (step == "--take-over") {
 			t.Fatalf("after %s, cancel_at_period_end is %v", step, atStripe.Stops)
 		}
+	}
+	// biller knows its own cancellation by canceled_at, which no other edit may move.
+	asked := atStripe.Asked
+	time.Sleep(time.Second)
+	s.call(w, http.MethodPost, "/v1/subscriptions/"+made.ID, url.Values{"metadata[note]": {"edited"}}, &atStripe)
+	if atStripe.Asked != asked {
+		t.Fatalf("an edit has moved canceled_at from %d to %d", asked, atStripe.Asked)
 	}
 	for deadline := time.Now().Add(s.trial + 10*time.Minute); atStripe.Status != "canceled"; time.Sleep(s.trial / 10) {
 		if time.Now().After(deadline) {
