@@ -22,7 +22,7 @@ var (
 	rounds  = flag.Int("rounds", 3, "runs of each worker for speed, of which the median is shown")
 	workers = flag.String("workers", "biller,invoices,river,river-lean,no-ledger,serial", "workers to compare for speed")
 	earlier = flag.String("earlier", "", "an earlier build of biller, which speed runs as the worker named earlier")
-	book    = flag.Int("book", 1_000_000, "subscriptions, for scale, import and upgrade")
+	book    = flag.Int("book", 1_000_000, "subscriptions, for scale, report, import and upgrade")
 	events  = flag.Int("events", 10_000_000, "events to import, for usage")
 )
 
@@ -35,6 +35,7 @@ var scenarios = []scenario{
 	{"speed", speed}, {"limits", limits}, {"listing", listing}, {"pending", pending}, {"scale", scale},
 	{"usage", meteredUsage}, {"move", moveFromStripe},
 	{"import", importing}, {"closing", closing}, {"upgrade", upgrade},
+	{"report", monthlyReport},
 }
 
 func main() {
