@@ -123,7 +123,7 @@ func (a *app) download(ctx context.Context, o *documentOptions, id string) error
 	if err != nil {
 		return err
 	}
-	err = a.writeOutput(o.output, func(w io.Writer, _ string) error {
+	err = a.writeOutput(o.output, func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err
 	})
@@ -171,7 +171,7 @@ func (a *app) exportDocuments(ctx context.Context, o *documentOptions, flags *wi
 	if err != nil {
 		return err
 	}
-	err = a.writeOutput(o.output, func(w io.Writer, _ string) error {
+	err = a.writeOutput(o.output, func(w io.Writer) error {
 		return e.write(ctx, w, books.Of(l), window, func() { a.progress.report("writing", e.count, 0) })
 	})
 	if err != nil {

@@ -121,7 +121,7 @@ func (a *app) report(ctx context.Context, o *reportOptions) error {
 		return err
 	}
 	var head report.Head
-	err = a.writeOutput(path, func(w io.Writer, spillDir string) error {
+	err = a.writeOutput(path, func(w io.Writer) error {
 		return books.Of(l).ReadSnapshot(ctx, window, func(snapshot *books.Snapshot) error {
 			r, err := o.newReport(snapshot, accounts, basis)
 			if err != nil {
@@ -132,7 +132,7 @@ func (a *app) report(ctx context.Context, o *reportOptions) error {
 			if path != "" || !isTerminal(a.stdout) {
 				r.Progress = a.progress.report
 			}
-			return o.write(r, w, spillDir)
+			return o.write(r, w)
 		})
 	})
 	if err == nil {
@@ -151,14 +151,14 @@ func (o *reportOptions) newReport(s *books.Snapshot, codes report.Accounts, b re
 	return report.New(s, codes)
 }
 
-func (o *reportOptions) write(r *report.Report, w io.Writer, spillDir string) error {
+func (o *reportOptions) write(r *report.Report, w io.Writer) error {
 	switch o.format.String() {
 	case "json":
 		return r.WriteJSON(jsonEscaper{w})
 	case "csv":
 		return r.WriteCSV(w, o.csvTable())
 	case "xlsx":
-		return r.WriteXLSX(w, spillDir)
+		return r.WriteXLSX(w)
 	case "html":
 		return r.WriteHTML(w)
 	default:
@@ -184,18 +184,18 @@ func (a *app) announce(head report.Head, path, format string) {
 	}
 }
 
-// writeOutput replaces the file at path only once write has succeeded. Temporary files go beside it,
+// writeOutput replaces the file at path only once write has succeeded. The temporary file goes beside it,
 // since a container may have no other place to write to.
-func (a *app) writeOutput(path string, write func(w io.Writer, spillDir string) error) error {
-	buffered := func(w io.Writer, spillDir string) error {
+func (a *app) writeOutput(path string, write func(w io.Writer) error) error {
+	buffered := func(w io.Writer) error {
 		buffer := bufio.NewWriterSize(w, 64<<10)
-		if err := write(buffer, spillDir); err != nil {
+		if err := write(buffer); err != nil {
 			return err
 		}
 		return buffer.Flush()
 	}
 	if path == "" {
-		return buffered(a.stdout, "")
+		return buffered(a.stdout)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return billing.Refuse("--output %s is not a regular file: leave the flag out to write to standard output", path)
@@ -212,7 +212,7 @@ func (a *app) writeOutput(path string, write func(w io.Writer, spillDir string) 
 		return err
 	}
 	defer func() { _ = file.Cleanup() }()
-	if err := buffered(file, dir); err != nil {
+	if err := buffered(file); err != nil {
 		return err
 	}
 	return file.CloseAtomicallyReplace()

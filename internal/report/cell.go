@@ -83,12 +83,28 @@ func (c Cell) plain() string {
 	case kindPercent:
 		return fmt.Sprintf("%d.%02d", c.n/100, c.n%100)
 	case kindDate:
-		return c.at.Format(time.DateOnly)
+		return c.at.Format(time.RFC3339)[:len(time.DateOnly)] // the one layout that package time writes quickly
 	case kindTime:
 		return c.at.Format(time.RFC3339)
 	default:
+		if isWord(c.text) {
+			return c.text
+		}
 		return strings.Map(withoutControls, c.text)
 	}
+}
+
+// isWord reports whether text is like an ID or a term, which no format has to escape. Most of a large report is.
+func isWord(text string) bool {
+	for i := range len(text) {
+		b := text[i]
+		isLetter := 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
+		isInnerSpace := b == ' ' && i > 0 && i < len(text)-1
+		if !isLetter && (b < '-' || b > ':') && b != '_' && !isInnerSpace {
+			return false
+		}
+	}
+	return true
 }
 
 // withoutControls turns a control character into a space, so that a terminal has nothing to act on.
@@ -125,7 +141,7 @@ func grouped(n int64) string { return money.Currency("jpy").Grouped(money.Minor(
 
 // titleOf turns "paid_elsewhere" into "Paid elsewhere".
 func titleOf(name string) string {
-	name = strings.NewReplacer("_stripe", " Stripe", "_", " ").Replace(name)
+	name = strings.ReplaceAll(strings.ReplaceAll(name, "_stripe", " Stripe"), "_", " ")
 	if name == "" || name == "biller" || name[0] < 'a' || name[0] > 'z' {
 		return name
 	}

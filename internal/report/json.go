@@ -18,7 +18,8 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		pending = append(pending, ",\n\""+t.Name+`":[`...)
 		separator := "\n"
 		err := r.each(t, func(row ...Cell) error {
-			_, err := w.Write(t.appendObject(append(pending, separator...), row))
+			pending = t.appendObject(append(pending, separator...), row)
+			_, err := w.Write(pending)
 			pending = pending[:0]
 			separator = ",\n"
 			return err
@@ -71,7 +72,11 @@ func (c Cell) appendJSON(b []byte) []byte {
 	case c.kind == kindStripeIDs:
 		encoded, _ = json.Marshal(strings.Fields(c.text))
 	default:
-		encoded, _ = json.Marshal(c.plain())
+		text := c.plain()
+		if isWord(text) {
+			return append(append(append(b, '"'), text...), '"')
+		}
+		encoded, _ = json.Marshal(text)
 	}
 	return append(b, encoded...)
 }

@@ -27,13 +27,13 @@ func must(t *testing.T, err error) {
 // asWorkbook writes a table, and opens the file again.
 func asWorkbook(t *testing.T, rowsPerSheet int, table Table) *excelize.File {
 	t.Helper()
-	book := newWorkbook(t.TempDir())
+	var file bytes.Buffer
+	book := newWorkbook(&file)
 	book.rowsPerSheet = rowsPerSheet
 	s := &sheet{workbook: book, table: table}
 	must(t, table.rows(s.add))
 	must(t, s.finish())
-	var file bytes.Buffer
-	must(t, book.save(&file))
+	must(t, book.save())
 	opened, err := excelize.OpenReader(&file)
 	must(t, err)
 	return opened
@@ -71,7 +71,7 @@ func TestWorkbookHasNumbersAndTheWallClockOfTheBooks(t *testing.T) {
 	file := asWorkbook(t, 10, Table{"t", "T", columns(strings.Fields("a b c d e f g")...),
 		func(emit emitter) error { return emit(row...) }})
 	for raw, want := range map[bool]string{
-		true:  "[-1234.56 2000 1.25 500 46447 46447.25 _x0041_]",
+		true:  "[-1234.56 2000 1.250 500 46447 46447.25 _x0041_]",
 		false: "[-1,234.56 2,000 1.250 500 2027-03-01 2027-03-01 06:00:00 _x0041_]",
 	} {
 		rows, err := file.GetRows("T", excelize.Options{RawCellValue: raw})
