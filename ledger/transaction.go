@@ -33,7 +33,7 @@ const settings = `
 
 // write runs fn in a transaction, once.
 func (l *Ledger) write(ctx context.Context, fn func(*sqlx.Tx) error) error {
-	return l.transact(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}, fn)
+	return l.transact(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted}, "", fn)
 }
 
 // writeIdempotent is write for a change that does no harm if it is made twice. It reconnects if need be.
@@ -43,7 +43,12 @@ func (l *Ledger) writeIdempotent(ctx context.Context, fn func(*sqlx.Tx) error) e
 
 // Read runs fn on one snapshot, once. It works on a replica, and for a role that may only read.
 func (l *Ledger) Read(ctx context.Context, fn func(*sqlx.Tx) error) error {
-	return l.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, fn)
+	return l.ReadExported(ctx, "", fn)
+}
+
+// ReadExported is Read on the snapshot that an open transaction has exported, or on a new one if that is empty.
+func (l *Ledger) ReadExported(ctx context.Context, snapshot string, fn func(*sqlx.Tx) error) error {
+	return l.transact(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, snapshot, fn)
 }
 
 // ReadRow reads one row in one round trip, where Read takes four. It is for the look-ups that an application makes
@@ -56,7 +61,7 @@ func (l *Ledger) ReadRow(ctx context.Context, into any, query string, args ...an
 // ErrWrongRow means that ReadRow was given the result of another query.
 var ErrWrongRow = errors.New("the database, or a pooler before it, answered with another query's row")
 
-func (l *Ledger) transact(ctx context.Context, options *sql.TxOptions, fn func(*sqlx.Tx) error) error {
+func (l *Ledger) transact(ctx context.Context, options *sql.TxOptions, snapshot string, fn func(*sqlx.Tx) error) error {
 	tx, err := l.db.BeginTxx(ctx, options)
 	if sqlState(err) == "0A000" {
 		return fmt.Errorf("the database is a read-only standby: %w", err)
@@ -64,6 +69,11 @@ func (l *Ledger) transact(ctx context.Context, options *sql.TxOptions, fn func(*
 		return refuseIfMisconfigured(err)
 	}
 	defer func() { _ = tx.Rollback() }()
+	if snapshot != "" {
+		if _, err := tx.Exec(`SET TRANSACTION SNAPSHOT ` + pq.QuoteLiteral(snapshot)); err != nil {
+			return err
+		}
+	}
 	if _, err := tx.Exec(settings, l.Now().UTC().Format(time.RFC3339Nano), l.Author, l.Reason); err != nil {
 		return err
 	}

@@ -24,10 +24,15 @@ ALTER TABLE ledger
 UPDATE ledger SET upgraded_at = biller_now(), lives_in = CASE WHEN account IS NOT NULL THEN this_database() END;
 
 -- A writer chooses its author, and cannot choose its login. The default is set apart, so that old events have none.
-ALTER TABLE events ADD invoice_id text COLLATE "C", ADD role text;
+-- learned_at is set where a payment, or its return, was recorded later than it happened.
+ALTER TABLE events ADD invoice_id text COLLATE "C", ADD role text, ADD learned_at timestamptz;
 ALTER TABLE events ALTER role SET DEFAULT session_user;
 CREATE INDEX runs_by_scope ON runs (scope) WHERE scope IS NOT NULL; -- for a command that is repeated
 CREATE INDEX events_by_invoice ON events (invoice_id) WHERE invoice_id IS NOT NULL AND period_start IS NULL;
+-- With these a report reads its own month's events, and the few older ones that bear on it.
+CREATE INDEX events_by_time ON events USING brin (at) WITH (autosummarize = on);
+CREATE INDEX events_with_later_effects ON events (type)
+  WHERE type IN ('period.unpaid', 'period.returned', 'invoice.returned') OR learned_at IS NOT NULL;
 
 ------------------------------------------------------------------------------------------------
 -- Accounts: one for each subscription, and one for each customer and currency that has one-off invoices.
@@ -322,7 +327,9 @@ ALTER TABLE movements RENAME TO balance_transactions;
 ALTER INDEX movements_pkey RENAME TO balance_transactions_pkey;
 ALTER INDEX movements_by_time RENAME TO balance_transactions_by_time;
 ALTER INDEX movements_against_charges RENAME TO balance_transactions_against_charges;
-ALTER TABLE balance_transactions DROP CONSTRAINT our_movement_has_a_period, ADD invoice_id text COLLATE "C";
+ALTER TABLE balance_transactions DROP CONSTRAINT our_movement_has_a_period, ADD invoice_id text COLLATE "C",
+  ADD learned_at timestamptz; -- when it was first read; null if that was before the upgrade
+ALTER TABLE balance_transactions ALTER learned_at SET DEFAULT nullif(current_setting('biller.now', true), '')::timestamptz;
 UPDATE balance_transactions SET invoice_id = subscription_id || ':' || period_start WHERE charge_id IS NOT NULL;
 ALTER TABLE balance_transactions ADD CONSTRAINT our_transaction_has_an_invoice CHECK ((invoice_id IS NULL) = (charge_id IS NULL));
 
@@ -575,7 +582,7 @@ ALTER TABLE invoices ADD CONSTRAINT one_invoice_in_force PRIMARY KEY (account_id
 CREATE UNIQUE INDEX charge_pays_one_invoice ON invoices (charge_id) WHERE charge_id IS NOT NULL;
 -- With state and creates, a run finds the few that are in doubt without reading the many in dunning.
 CREATE INDEX invoices_owed ON invoices (account_id, state, creates) WHERE closed_at IS NULL;
-CREATE INDEX invoices_by_day ON invoices USING brin (due_on) WITH (autosummarize = on);
+CREATE INDEX invoices_by_day ON invoices USING brin (due_on, closed_at) WITH (autosummarize = on);
 
 ALTER TABLE lines ADD PRIMARY KEY (account_id, number);
 CREATE INDEX lines_waiting ON lines (account_id) WHERE invoice_name IS NULL AND voided_at IS NULL;

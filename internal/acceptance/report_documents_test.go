@@ -38,7 +38,7 @@ func TestTaxIsWhatTheDocumentsState(t *testing.T) {
 	const figures = "currency country percent treatment invoices credit_notes net tax seller_net seller_tax"
 	wantReportRows(w, "2027-03", "tax", figures,
 		"eur DE 19 standard 4 2 150.00 28.50 150.00 28.50", "eur FR 0 reverse_charge 1 1 100.00 0.00 100.00 0.00",
-		"gbp CH 0 none 1 0 119.00 0.00  0.00", "gbp DE 19 standard 2 0 16.80 3.20 19.66 3.74")
+		"gbp CH 0 none 1 0 119.00 0.00 139.23 0.00", "gbp DE 19 standard 2 0 16.80 3.20 19.66 3.74")
 	wantReportRows(w, "2027-03", "reverse_charge", "tax_id name net", "FR12345678901 '=Globex 100.00")
 	wantReportRows(w, "2027-03", "document_numbers", "first last numbers status", "2027-000001 2027-000011 11 issued")
 	wantReportRows(w, "2027-04", "documents", "number type invoice_id net tax total",

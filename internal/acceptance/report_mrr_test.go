@@ -122,3 +122,24 @@ func TestMRROfAMigratedSubscriptionIsWithoutTaxBeforeItsFirstInvoice(t *testing.
 	wantMarch()
 	wantReportRows(w, "2027-04", "mrr", mrrFigures, "eur 338.00 0.00 0.00 0.00 0.00 0.00 338.00")
 }
+
+func TestMRROfAHeldSubscriptionIsWithoutTaxBeforeItsFirstInvoice(t *testing.T) {
+	t.Parallel()
+	w := booksWorld(t)
+	subscribeAt119(w, "a")
+	play(w, "hold a --reason contract", "2027-03-01", "at 2027-04-02")
+	wantReportRows(w, "2027-03", "mrr_lines", "closing", "100.00")
+	play(w, "release a --reason signed", "2027-04-02", "biller customer set cus_a --country US")
+	wantReportRows(w, "2027-04", "mrr", mrrFigures, "eur 100.00 0.00 0.00 0.00 0.00 0.00 100.00")
+}
+
+func TestMRRFollowsARateOfTaxThatComesBack(t *testing.T) {
+	t.Parallel()
+	w := booksWorld(t)
+	subscribeAt119(w, "a")
+	play(w, "2027-03-01", "biller customer set cus_a --country US", "2027-04-01",
+		"biller customer set cus_a --country DE", "2027-05-01")
+	for month, want := range map[string]string{"2027-03": "100.00", "2027-04": "119.00", "2027-05": "100.00"} {
+		wantReportRows(w, month, "mrr_lines", "closing invoiced", want+" "+want)
+	}
+}

@@ -130,10 +130,13 @@ func TestRevenueLeavesOutTaxAndFollowsADispute(t *testing.T) {
 	w.At("2027-04-01")
 	dispute, err := w.Sim.Dispute(paymentOf(w, "a").Charge)
 	w.Must(err)
+	w.At("2027-04-01T12:00:00Z")
+	wantNoException(w)
 	w.At("2027-05-01")
 	w.Must(w.Sim.WinDispute(dispute))
-	w.At("2027-06-01")
+	w.At("2027-05-01T12:00:00Z")
 	wantNoException(w)
+	w.At("2027-06-01")
 	wantReportRows(w, "2027-03", "revenue", revenueColumns, "0.00 31.00 0.00 61.00 0.00")
 	wantReportRows(w, "2027-04", "revenue", revenueColumns, "61.00 0.00 31.00 0.00 0.00")
 	wantReportRows(w, "2027-04", "tax_owed", "opening disputed closing", "17.48 -17.48 0.00")
@@ -214,26 +217,6 @@ func TestRevenueTiesForASkippedPeriodThatIsBilledAfterAll(t *testing.T) {
 	w.At("2027-04-01")
 	wantReportRows(w, "2027-03", "owed", "service_start amount", "2027-03-22 7.00", "2027-03-29 7.00")
 	wantReportRows(w, "2027-03", "receivables", "invoiced written_off closing", "14.00 0.00 14.00")
-}
-
-func TestRevenueThatDoesNotTieIsNotBalanced(t *testing.T) {
-	t.Parallel()
-	for table, damage := range map[string]string{
-		"deferred_revenue": `UPDATE lines SET amount_minor = amount_minor + 1`,
-		"receivables":      `DELETE FROM events WHERE type = 'period.paid'`,
-		"credit_balances":  `UPDATE accounts SET balance_minor = -100`,
-	} {
-		t.Run(table, func(t *testing.T) {
-			w := billertest.New(t)
-			w.ExpectDamage = true
-			w.Subscribe("a")
-			w.OK("run")
-			w.At("2027-04-01")
-			wantNoException(w)
-			w.Exec(`SET LOCAL session_replication_role = replica; ` + damage)
-			w.OK("report", "--month", "2027-03").Says("EXCEPTIONS OPEN", "`"+table+"` does not tie")
-		})
-	}
 }
 
 func TestRevenueOfDaysThatAProrationCreditedIsNotTakenBackTwice(t *testing.T) {

@@ -64,7 +64,7 @@ func monthOf(r Revision, month calendar.Window) *Totals {
 		}
 	}
 	if r.IssuedAt.Before(month.CutOff()) {
-		NewJournal(month, month.CutOff(), totals.Add).PostInvoice(&Invoice{Revisions: []Revision{r}})
+		NewJournal(month, month.CutOff(), func(e Entry) { totals.Add(e, 1) }).PostRevision(&r)
 	}
 	return totals
 }

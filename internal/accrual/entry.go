@@ -104,8 +104,8 @@ func (j *Journal) EarnedDays() (from, to calendar.Date) { return j.from, j.to }
 // Day is the day of the books that holds an instant.
 func (j *Journal) Day(at time.Time) calendar.Date { return calendar.DateOf(at, j.window.Zone) }
 
-// lastDay dates what is booked once for the whole window.
-func (j *Journal) lastDay() calendar.Date { return max(j.window.From, j.to-1) }
+// LastDay dates what is booked once for the whole window.
+func (j *Journal) LastDay() calendar.Date { return max(j.window.From, j.to-1) }
 
 // Post makes an entry, unless it is for nothing.
 func (j *Journal) Post(e Entry) {
@@ -117,21 +117,31 @@ func (j *Journal) Post(e Entry) {
 // IsLiability reports whether the account's balance is normally a credit.
 func (a Account) IsLiability() bool { return a != Receivables && a != Unbilled }
 
-// OpenItem is an item that was open at one end of the window. A positive amount is on the account's normal side.
-func (j *Journal) OpenItem(source Source, end Movement, account Account, amount money.Minor) Entry {
-	e := Entry{Source: source, Day: j.lastDay(), Movement: end, Debit: account, Amount: amount}
+// Item posts an item that was open at one end of the window, and may be about a line. A positive amount is on the
+// account's normal side.
+func (j *Journal) Item(source Source, end Movement, account Account, amount money.Minor, line Line) {
+	e := Entry{Source: source, Day: j.LastDay(), Movement: end, Debit: account, Amount: amount, Line: line}
 	if end == Opening {
 		e.Day = j.window.From
 	}
 	if account.IsLiability() {
 		e.Debit, e.Credit = "", account
 	}
-	return e
+	j.Post(e)
 }
 
-// Item posts an open item, which may be about a line.
-func (j *Journal) Item(source Source, end Movement, account Account, amount money.Minor, line Line) {
-	e := j.OpenItem(source, end, account, amount)
-	e.Line = line
-	j.Post(e)
+// change is what an entry adds to an account, on that account's normal side.
+func (e *Entry) change(account Account) money.Minor {
+	var debit money.Minor
+	switch account {
+	case e.Debit:
+		debit = e.Amount
+	case e.Credit:
+		debit = -e.Amount
+	default:
+	}
+	if account.IsLiability() {
+		return -debit
+	}
+	return debit
 }

@@ -11,7 +11,6 @@ import (
 // Revision is an invoice as it was issued once, with all that was taken back of it before the cut-off.
 type Revision struct {
 	Source
-	Number     int
 	IssuedAt   time.Time
 	Total, Tax money.Minor
 	TaxOnTop   bool
@@ -51,8 +50,8 @@ type earning struct {
 	recognized []money.Minor // of each in this window
 }
 
-// post books the revision's revenue and tax. It must have been issued before the cut-off.
-func (r *Revision) post(j *Journal) {
+// PostRevision books a revision's revenue and tax. It must have been issued before the cut-off.
+func (j *Journal) PostRevision(r *Revision) {
 	e := earning{Revision: r, journal: j, basis: r.Lines, whole: r.linesTotal()}
 	e.earned = make([]money.Minor, len(r.Lines))
 	e.recognized = make([]money.Minor, len(r.Lines))
@@ -77,7 +76,7 @@ func (r *Revision) post(j *Journal) {
 	}
 	e.earnUntil(j.to)
 	for i, l := range e.standing {
-		j.Post(Entry{r.Source, j.lastDay(), Earned, Deferred, Revenue, e.recognized[i], l})
+		j.Post(Entry{r.Source, j.LastDay(), Earned, Deferred, Revenue, e.recognized[i], l})
 	}
 	e.postItems(Closing, j.to)
 }

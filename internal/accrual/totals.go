@@ -43,32 +43,33 @@ func NewTotals(until calendar.Date) *Totals {
 	return t
 }
 
-// Add counts an entry in.
-func (t *Totals) Add(e Entry) {
+// Add counts an entry in, some number of times.
+func (t *Totals) Add(e Entry, times int64) {
+	n := money.Minor(times)
 	for _, account := range [...]Account{e.Debit, e.Credit} {
 		if account != "" {
-			t.Figures[Figure{account, e.Movement}] += e.change(account)
+			t.Figures[Figure{account, e.Movement}] += n * e.change(account)
 		}
 	}
 	switch {
 	case e.Debit != "" && e.Credit != "":
-		t.Postings[Posting{e.Day, Figure{e.Debit, e.Movement}}] += e.Amount
-		t.Postings[Posting{e.Day, Figure{e.Credit, e.Movement}}] -= e.Amount
+		t.Postings[Posting{e.Day, Figure{e.Debit, e.Movement}}] += n * e.Amount
+		t.Postings[Posting{e.Day, Figure{e.Credit, e.Movement}}] -= n * e.Amount
 	case e.Movement == Closing && e.Credit == Deferred:
-		t.spread(&t.Waterfall, e)
+		t.spread(&t.Waterfall, e, n)
 	case e.Movement == Closing && e.Credit == DeferredElsewhere:
-		t.spread(&t.WaterfallElsewhere, e)
+		t.spread(&t.WaterfallElsewhere, e, n)
 	}
 }
 
-func (t *Totals) spread(waterfall *[WaterfallMonths + 1]money.Minor, e Entry) {
+func (t *Totals) spread(waterfall *[WaterfallMonths + 1]money.Minor, e Entry, times money.Minor) {
 	left := e.Amount
 	for i := 0; i < WaterfallMonths && left != 0; i++ {
 		later := e.Line.DeferredOn(t.Months[i+1], e.Currency)
-		waterfall[i] += left - later
+		waterfall[i] += times * (left - later)
 		left = later
 	}
-	waterfall[WaterfallMonths] += left
+	waterfall[WaterfallMonths] += times * left
 }
 
 // Of adds up an account's movements.

@@ -11,7 +11,10 @@ import (
 
 // PgBouncer leads the world's processes to its server through a real PgBouncer in transaction mode.
 // Its pool is small, so that clients do change connections between transactions.
-func (w *World) PgBouncer() {
+func (w *World) PgBouncer() { w.PgBouncerWithPool(4) }
+
+// PgBouncerWithPool is PgBouncer with a number of connections to the server.
+func (w *World) PgBouncerWithPool(size int) {
 	w.T.Helper()
 	program := w.daemon("pgbouncer", "pgbouncer")
 	port := w.freePort()
@@ -26,9 +29,9 @@ listen_port = %s
 unix_socket_dir =
 auth_type = any
 pool_mode = transaction
-default_pool_size = 4
+default_pool_size = %d
 server_round_robin = 1
-`, w.Server.SocketDir(), w.Server.Port(), port), 0o644))
+`, w.Server.SocketDir(), w.Server.Port(), port, size), 0o644))
 	w.serve(w.Server.Command(w.T.Context(), program, config), port)
 	w.Env["DATABASE_URL"] = "postgres://postgres@127.0.0.1:" + port + "/" + w.Database + "?sslmode=disable"
 }

@@ -228,13 +228,17 @@ func (ad *adoption) takeOver(inv *Invoice) {
 		p.OpenedAt = earlier(p.OpenedAt, ad.at)
 	}
 	inv.Adopt(ad.intent, ad.at)
-	ad.recordInvoice(PeriodAdopted, inv, ad.at)
+	ad.recordInvoice(PeriodAdopted, inv, ad.at).learnedAt(ad.now)
 
 	intent := *ad.intent
 	if intent.ChargedAt.IsZero() {
 		intent.ChargedAt = ad.at
 	}
+	told := len(ad.Events)
 	ad.exchange(inv, ad.now, func(x *collect.Exchange) { x.Observe(&intent) })
+	for i := told; i < len(ad.Events); i++ {
+		ad.Events[i].LearnedAt = time.Time{} // the lost history had it in the month in which it was made
+	}
 }
 
 // keepNumber gives an invoice the number under which the customer may have it already.

@@ -9,7 +9,7 @@ import (
 )
 
 // NeedsChargeTime reports whether the reply to a ReadIntent step shows an attempt that the ledger did not see
-// being made, and that may lie in an earlier month. Months begin on a quarter of an hour in every zone.
+// being made, and that may lie in an earlier month.
 func (s *Step) NeedsChargeTime(in *collect.Intent, now time.Time) bool {
 	since := in.Created
 	if inv := s.Invoice; inv != nil {
@@ -18,8 +18,7 @@ func (s *Step) NeedsChargeTime(in *collect.Intent, now time.Time) bool {
 		}
 		since = inv.ChangedAt
 	}
-	const quarter = 15 * time.Minute
-	return in.LatestCharge != "" && since.Truncate(quarter).Before(now.Truncate(quarter))
+	return in.LatestCharge != "" && mayCrossMonths(since, now)
 }
 
 // SawIntent takes the reply to a ReadIntent step.
@@ -70,7 +69,7 @@ func (a *Account) exchange(inv *Invoice, now time.Time, work func(*collect.Excha
 }
 
 func (a *Account) hear(inv *Invoice, news *collect.News, now time.Time) {
-	tell := func(kind EventType) *Event { return a.recordCollection(kind, inv, &news.Then, news.At) }
+	tell := func(kind EventType) *Event { return a.recordCollection(kind, inv, &news.Then, news.At).learnedAt(now) }
 	switch news.Kind {
 	case collect.WasPaid:
 		a.acceptPrice(inv)

@@ -93,6 +93,24 @@ type Event struct {
 	Code           string         `db:"code"            json:"code,omitempty"`
 	Detail         string         `db:"detail"          json:"detail,omitempty"`
 	RetryAt        time.Time      `db:"retry_at"        json:"retry_at,omitzero"`
+
+	// LearnedAt is set where the event may be about an earlier month than the one in which it was recorded.
+	LearnedAt time.Time `db:"learned_at" json:"-"`
+}
+
+// mayCrossMonths reports whether a month may have begun between two instants. Months begin on a quarter of an hour
+// in every zone.
+func mayCrossMonths(since, until time.Time) bool {
+	const quarter = 15 * time.Minute
+	return since.Truncate(quarter).Before(until.Truncate(quarter))
+}
+
+// learnedAt notes when the ledger heard of what had happened at Stripe.
+func (e *Event) learnedAt(now time.Time) *Event {
+	if mayCrossMonths(e.At, now) {
+		e.LearnedAt = now
+	}
+	return e
 }
 
 // record adds an event about the account. The result is valid until the next call.

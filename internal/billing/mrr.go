@@ -17,15 +17,22 @@ type Timeline struct {
 	Arrears  []calendar.Span // while one of its periods was unpaid
 	TaxRates []InvoicedRate  // oldest first
 	Coupons  []CouponUse
-	Catalog  pricing.Catalog
+	Invoiced InvoicedPeriod // for one day, as a check on the terms; zero if there is none
+	Prices   *MonthlyPrices
 
-	// A migrated subscription has MRR long before its first invoice. Until then it is taxed as MigratedBuyer is
-	// by TaxRules. That is nil for any other subscription.
-	MigratedBuyer *pricing.Buyer
-	TaxRules      *pricing.TaxRules
+	// A subscription that was migrated, or is held, has MRR before its first invoice. Until then it is taxed as
+	// FirstBuyer is. That is nil where there is no such time, or no seller.
+	FirstBuyer *pricing.Buyer
 
-	priced  priceInputs // of the last price that was worked out, since most months repeat it
+	priced  priceInputs // of the last price that was looked up, since most months repeat it
 	monthly money.Minor
+}
+
+// InvoicedPeriod is a period's own price after discounts, as its invoice has it.
+type InvoicedPeriod struct {
+	IssuedAt   time.Time
+	Start, End calendar.Date
+	Price      money.Minor
 }
 
 // InvoicedRate is the rate of tax on a period's invoice. Customers and rates keep no history, and invoices do.
@@ -42,9 +49,54 @@ type CouponUse struct {
 	VoidedAt time.Time
 }
 
+// priceInputs are all that the price of a whole cycle follows from, once the discounts that have ended are dropped.
 type priceInputs struct {
-	terms      pricing.Terms
-	taxPercent money.Decimal
+	amount        money.Minor
+	quantity      int64
+	discount      pricing.Percent
+	intervalCount int
+	taxIncluded   bool
+	currency      money.Currency
+	interval      calendar.Interval
+	items         pricing.Items
+	coupon        string
+	taxPercent    money.Decimal
+}
+
+// MonthlyPrices works each monthly price out once, since a book has far fewer prices than subscriptions.
+type MonthlyPrices struct {
+	catalog pricing.Catalog
+	taxes   *pricing.TaxRules
+	known   map[priceInputs]money.Minor
+}
+
+// maxKnownPrices bounds the memory for a book in which every subscription has its own price.
+const maxKnownPrices = 20_000
+
+// NewMonthlyPrices returns the prices that follow from a price list and the rules of tax.
+func NewMonthlyPrices(catalog pricing.Catalog, taxes *pricing.TaxRules) *MonthlyPrices {
+	return &MonthlyPrices{catalog, taxes, map[priceInputs]money.Minor{}}
+}
+
+func (t *Timeline) monthlyPrice(terms *pricing.Terms, day calendar.Date, cutOff time.Time) money.Minor {
+	inputs := priceInputs{
+		terms.Amount, terms.Quantity, terms.Discount, terms.IntervalCount, terms.TaxIncluded, terms.Currency,
+		terms.Interval, terms.Items, terms.Coupon, t.taxPercent(terms.Currency, day, cutOff),
+	}
+	if inputs == t.priced {
+		return t.monthly
+	}
+	monthly, isKnown := t.Prices.known[inputs]
+	if !isKnown {
+		if len(t.Prices.known) == maxKnownPrices {
+			clear(t.Prices.known)
+		}
+		tariff := pricing.Tariff{Terms: *terms, Catalog: t.Prices.catalog}
+		monthly = tariff.MonthlyPrice(day, inputs.taxPercent)
+		t.Prices.known[inputs] = monthly
+	}
+	t.priced, t.monthly = inputs, monthly
+	return monthly
 }
 
 // MRR is a subscription's monthly recurring revenue, and whose it is. It is the zero MRR where there is none.
@@ -65,16 +117,32 @@ func (t *Timeline) MRROn(day calendar.Date, cutOff time.Time) MRR {
 		return MRR{}
 	}
 	t.dropEndedDiscounts(&terms, day, cutOff)
-	inputs := priceInputs{terms, t.taxPercent(terms.Currency, day, cutOff)}
-	if inputs != t.priced {
-		tariff := pricing.Tariff{Terms: terms, Catalog: t.Catalog}
-		t.monthly = tariff.MonthlyPrice(day, inputs.taxPercent)
-		t.priced = inputs
-	}
-	if t.monthly == 0 {
+	monthly := t.monthlyPrice(&terms, day, cutOff)
+	if monthly == 0 {
 		return MRR{}
 	}
-	return MRR{terms.Customer, terms.Currency, terms.Plan, t.monthly}
+	return MRR{terms.Customer, terms.Currency, terms.Plan, monthly}
+}
+
+// InvoicedMRROn is MRROn with the price of the day's invoice in place of that of the terms. Where the two need not
+// agree it is just MRROn.
+func (t *Timeline) InvoicedMRROn(day calendar.Date, cutOff time.Time) MRR {
+	terms := t.termsOn(day, cutOff)
+	start, end := terms.Cycle(day)
+	isEditedSince := slices.ContainsFunc(t.History, func(edit pricing.DatedTerms) bool {
+		isLater := edit.EffectiveOn > start || !edit.RecordedAt.Before(t.Invoiced.IssuedAt)
+		return isLater && edit.RecordedAt.Before(cutOff)
+	})
+	isWholeCycle := start == t.Invoiced.Start && end == t.Invoiced.End
+	// An adopted payment may fill in days from before next_billing_date, at its own price. And how many periods a
+	// coupon has covered may have changed since the invoice.
+	isComparable := isWholeCycle && !isEditedSince && start >= terms.NextBillingDate && t.Coupons == nil
+	if !isComparable || !t.AddedAt.Before(cutOff) || !isInPaidService(&terms, day) || t.wasUnpaid(cutOff) {
+		return t.MRROn(day, cutOff)
+	}
+	terms.Amount, terms.Quantity = t.Invoiced.Price, 1
+	terms.Discount, terms.Items, terms.Coupon = 0, "", ""
+	return MRR{terms.Customer, terms.Currency, terms.Plan, t.monthlyPrice(&terms, day, cutOff)}
 }
 
 func (t *Timeline) termsOn(day calendar.Date, cutOff time.Time) pricing.Terms {
@@ -119,7 +187,7 @@ func (t *Timeline) dropEndedDiscounts(terms *pricing.Terms, day calendar.Date, c
 // accountAt has just enough of the account to count the periods of its coupons.
 func (t *Timeline) accountAt(cutOff time.Time) *Account {
 	a := &Account{}
-	a.Catalog = t.Catalog
+	a.Catalog = t.Prices.catalog
 	for _, use := range t.Coupons {
 		wasVoided := !use.VoidedAt.IsZero() && use.VoidedAt.Before(cutOff)
 		if use.OpenedAt.Before(cutOff) && !wasVoided {
@@ -135,8 +203,8 @@ func (t *Timeline) taxPercent(currency money.Currency, day calendar.Date, cutOff
 			return rate.Percent
 		}
 	}
-	if t.MigratedBuyer == nil {
+	if t.FirstBuyer == nil {
 		return ""
 	}
-	return t.TaxRules.For(t.MigratedBuyer, currency, day, false).TaxPercent
+	return t.Prices.taxes.For(t.FirstBuyer, currency, day, false).TaxPercent
 }

@@ -260,7 +260,7 @@ func (a *Account) Return(charge, reason string, at, now time.Time) bool {
 	}
 	inv := a.Invoices[i]
 	inv.Return(at)
-	a.recordInvoice(PeriodReturned, inv, at).Code = reason
+	a.recordInvoice(PeriodReturned, inv, at).learnedAt(now).Code = reason
 	for _, u := range a.Unlinked {
 		if u.Resolution == Extra && u.InvoiceName == inv.Name {
 			u.Resolution = Unresolved

@@ -8,6 +8,7 @@ import (
 	"biller/internal/accrual"
 	"biller/internal/billing"
 	"biller/internal/money"
+	"biller/ledger/books"
 )
 
 // accrualTotals add up the window's entries on an accrual basis.
@@ -65,37 +66,36 @@ func (f rollForward) figures() []accrual.Movement {
 	return slices.Concat([]accrual.Movement{accrual.Opening}, f.movements, []accrual.Movement{accrual.Closing})
 }
 
-// tieAccruals adds the entries up, and withholds the verdict if a roll-forward does not come to its open items.
-func (r *Report) tieAccruals() error {
-	r.accruals = accrualTotals{}
-	err := r.snapshot.Accrue(func(e accrual.Entry) error {
-		if r.accruals[e.Currency] == nil {
-			r.accruals[e.Currency] = accrual.NewTotals(r.agedTo() + 1)
+func (r *Report) tallyAccruals(snapshot *books.Snapshot) (accrualTotals, error) {
+	totals := accrualTotals{}
+	err := snapshot.AlikeEntries(func(e accrual.Entry, times int64) error {
+		if totals[e.Currency] == nil {
+			totals[e.Currency] = accrual.NewTotals(r.agedTo() + 1)
 		}
-		r.accruals[e.Currency].Add(e)
+		totals[e.Currency].Add(e, times)
 		return nil
 	})
-	if err != nil {
-		return fmt.Errorf("roll the accounts forward: %w", err)
-	}
-	for _, c := range r.accruals.currencies() {
-		for _, f := range rollForwards {
-			r.tieRollForward(f, c)
-		}
-	}
-	return nil
+	return totals, err
 }
 
-func (r *Report) tieRollForward(f rollForward, c money.Currency) {
-	t := r.accruals[c]
-	moved := t.Of(f.account, accrual.Opening) + t.Of(f.account, f.movements...)
-	open := t.Of(f.account, accrual.Closing)
-	if moved == open {
-		return
+// differences name each roll-forward that does not come to its open items, or that closes with what cannot be.
+func (a accrualTotals) differences() (found []string) {
+	for _, c := range a.currencies() {
+		for _, f := range rollForwards {
+			moved := a[c].Of(f.account, accrual.Opening) + a[c].Of(f.account, f.movements...)
+			open := a[c].Of(f.account, accrual.Closing)
+			if moved != open {
+				found = append(found, fmt.Sprintf(
+					"The roll-forward `%s` does not tie: its movements come to %s, and its open items to %s. "+
+						"The table `accrual_lines` has both.", f.name, c.Format(moved), c.Format(open)))
+			}
+		}
+		if deferred := a[c].Of(accrual.Deferred, accrual.Closing); deferred < 0 {
+			found = append(found, "Deferred revenue closes below zero, at "+c.Format(deferred)+
+				". The table `accrual_lines` has each open item.")
+		}
 	}
-	r.withholdBalanced(fmt.Sprintf(
-		"The roll-forward `%s` does not tie: its movements come to %s, and its open items to %s. "+
-			"The table `accrual_lines` has both.", f.name, c.Format(moved), c.Format(open)))
+	return found
 }
 
 // rollForwardTable has signed movements, so that the opening and they add up to the closing.
@@ -154,7 +154,7 @@ func (r *Report) accrualLinesTable() Table {
 	names := columns("date", "movement", "debit", "credit", "currency", "amount_minor",
 		"subscription_id", "customer_id", "invoice_id", "kind", "service_start", "service_end")
 	return Table{"accrual_lines", "Accrual lines", names, func(emit emitter) error {
-		return r.snapshot.Accrue(func(e accrual.Entry) error {
+		return r.snapshot.Entries(func(e accrual.Entry) error {
 			return emit(date(e.Day), term(e.Movement), term(e.Debit), term(e.Credit),
 				currency(e.Currency), amount(e.Currency, e.Amount),
 				text(billing.SubscriptionOf(e.AccountID)), customerOf(e.AccountID), text(e.InvoiceID),

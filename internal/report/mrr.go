@@ -9,6 +9,7 @@ import (
 	"biller/internal/billing"
 	"biller/internal/calendar"
 	"biller/internal/money"
+	"biller/ledger/books"
 )
 
 // historyMonths is the window's last month and the twelve before it.
@@ -83,16 +84,17 @@ type customerMRR struct {
 	subscriptions []subscriptionMRR
 	total         [pointCount]money.Minor
 	movements     [spanCount]mrrMovement
+	invoiced      money.Minor // the closing total, by the prices on the invoices
 }
 
 type subscriptionMRR struct {
 	*billing.Timeline
-	at [pointCount]billing.MRR
+	at       [pointCount]billing.MRR
+	invoiced money.Minor // at the close
 }
 
-// own is a subscription's MRR at a point if it was this customer's then, and in this currency.
-func (c *customerMRR) own(t *billing.Timeline, p mrrPoint) billing.MRR {
-	mrr := t.MRROn(p.day, p.cutOff)
+// own is a subscription's MRR if it was this customer's then, and in this currency.
+func (c *customerMRR) own(mrr billing.MRR) billing.MRR {
 	if mrr.Customer != c.id || mrr.Currency != c.currency {
 		return billing.MRR{}
 	}
@@ -100,10 +102,15 @@ func (c *customerMRR) own(t *billing.Timeline, p mrrPoint) billing.MRR {
 }
 
 // eachCustomer visits every customer in each of their currencies, in a value that it reuses.
-func (r *Report) eachCustomer(visit func(*customerMRR) error) error {
+func (r *Report) eachCustomer(snapshot *books.Snapshot, visit func(*customerMRR) error) error {
 	points := r.mrrPoints()
 	c := &customerMRR{}
-	return r.snapshot.Timelines(func(customer string, timelines []*billing.Timeline) error {
+	var cutOffs []time.Time
+	for _, p := range points {
+		cutOffs = append(cutOffs, p.cutOff)
+	}
+	closingDay := points[windowCloses].day
+	return snapshot.Timelines(closingDay, cutOffs, func(customer string, timelines []*billing.Timeline) error {
 		for _, in := range currenciesOf(timelines) {
 			*c = customerMRR{id: customer, currency: in, subscriptions: c.subscriptions[:0]}
 			for _, t := range timelines {
@@ -133,9 +140,12 @@ func currenciesOf(timelines []*billing.Timeline) (all []money.Currency) {
 func (c *customerMRR) add(t *billing.Timeline, points *[pointCount]mrrPoint) {
 	s := subscriptionMRR{Timeline: t}
 	for i, p := range points {
-		s.at[i] = c.own(t, p)
+		s.at[i] = c.own(t.MRROn(p.day, p.cutOff))
 		c.total[i] += s.at[i].Amount
 	}
+	closes := points[windowCloses]
+	s.invoiced = c.own(t.InvoicedMRROn(closes.day, closes.cutOff)).Amount
+	c.invoiced += s.invoiced
 	c.subscriptions = append(c.subscriptions, s)
 }
 
@@ -169,7 +179,7 @@ func (r *Report) hadMRRBefore(c *customerMRR, day calendar.Date) bool {
 			if !t.AddedAt.Before(p.cutOff) {
 				break
 			}
-			if c.own(t, p).Amount > 0 {
+			if c.own(t.MRROn(p.day, p.cutOff)).Amount > 0 {
 				return true
 			}
 		}
@@ -203,16 +213,18 @@ type currencyMRR struct {
 
 	// retained is the closing MRR of the customers who had any a year earlier.
 	retained money.Minor
+	// invoiced is the closing MRR by the prices on the invoices.
+	invoiced money.Minor
 }
 
 type mrrTally map[money.Currency]*currencyMRR
 
 func (t mrrTally) currencies() []money.Currency { return slices.Sorted(maps.Keys(t)) }
 
-func (r *Report) tallyMRR() (mrrTally, error) {
+func (r *Report) tallyMRR(snapshot *books.Snapshot) (mrrTally, error) {
 	t := mrrTally{}
-	err := r.eachCustomer(func(c *customerMRR) error {
-		if c.total == [pointCount]money.Minor{} {
+	err := r.eachCustomer(snapshot, func(c *customerMRR) error {
+		if c.total == [pointCount]money.Minor{} && c.invoiced == 0 {
 			return nil
 		}
 		if t[c.currency] == nil {
@@ -225,6 +237,7 @@ func (r *Report) tallyMRR() (mrrTally, error) {
 }
 
 func (m *currencyMRR) add(c *customerMRR) {
+	m.invoiced += c.invoiced
 	if c.total[aYearEarlier] > 0 {
 		m.retained += c.total[windowCloses]
 	}
@@ -283,17 +296,14 @@ func (m *currencyMRR) plan(name string, span int) *mrrSum {
 	return &sums[span]
 }
 
-// differences compares the customers' movements, rolled forward, with the subscriptions that each plan closed with.
+// differences compares the movements, which come from the terms, with the invoices for the closing day.
 func (t mrrTally) differences() (found []string) {
 	for _, c := range t.currencies() {
-		var byPlan money.Minor
-		for _, sums := range t[c].plans {
-			byPlan += sums[wholeWindow].closing
-		}
 		rolled := t[c].spans[wholeWindow].rolledForward()
-		if rolled != byPlan {
-			const text = "MRR comes to %s by its movements, and to %s by its subscriptions."
-			found = append(found, fmt.Sprintf(text, c.Format(rolled), c.Format(byPlan)))
+		if rolled != t[c].invoiced {
+			const text = "MRR does not tie: its movements come to %s, and the invoices for its last day to %s. " +
+				"The table `mrr_lines` has both."
+			found = append(found, fmt.Sprintf(text, c.Format(rolled), c.Format(t[c].invoiced)))
 		}
 	}
 	return found

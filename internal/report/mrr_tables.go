@@ -141,18 +141,19 @@ func (r *Report) mrrPlanHistoryTable() Table {
 
 func (r *Report) mrrLinesTable() Table {
 	names := columns("customer_id", "subscription_id", "currency", "movement", "opening_plan", "closing_plan",
-		"opening_minor", "closing_minor")
+		"opening_minor", "closing_minor", "invoiced_minor")
 	return Table{"mrr_lines", "MRR lines", names, func(emit emitter) error {
-		return r.eachCustomer(func(c *customerMRR) error {
+		return r.eachCustomer(r.snapshot, func(c *customerMRR) error {
 			for i := range c.subscriptions {
 				s := &c.subscriptions[i]
 				opening, closing := s.at[windowOpens], s.at[windowCloses]
-				if opening.Amount == 0 && closing.Amount == 0 {
+				if opening.Amount == 0 && closing.Amount == 0 && s.invoiced == 0 {
 					continue
 				}
 				err := emit(text(c.id), text(s.History[0].ID), currency(c.currency),
 					term(c.movements[wholeWindow].String()), text(opening.Plan), text(closing.Plan),
-					amount(c.currency, opening.Amount), amount(c.currency, closing.Amount))
+					amount(c.currency, opening.Amount), amount(c.currency, closing.Amount),
+					amount(c.currency, s.invoiced))
 				if err != nil {
 					return err
 				}

@@ -112,16 +112,16 @@ type periodTally struct {
 	oldest         []books.InvoiceAtCutOff // the first few of those owed
 }
 
-func (r *Report) tallyPeriods() (*periodTally, error) {
+func (r *Report) tallyPeriods(snapshot *books.Snapshot) (*periodTally, error) {
 	t := &periodTally{byClass: sums{}, byAge: sums{}}
-	closed, err := r.snapshot.ClosedSums()
+	closed, err := snapshot.ClosedSums()
 	if err != nil {
 		return nil, err
 	}
 	for _, s := range closed {
 		t.addToClasses(&books.InvoiceAtCutOff{State: s.State, Currency: s.Currency, Parts: s.Parts}, s.Count)
 	}
-	err = r.snapshot.Unsettled(func(p *books.InvoiceAtCutOff) error {
+	err = snapshot.Unsettled(func(p *books.InvoiceAtCutOff) error {
 		if p.OfWindow {
 			t.addToClasses(p, 1)
 		}
@@ -236,7 +236,7 @@ func (r *Report) declinesTable() Table {
 	names := columns("currency", "first_reason", "declines", "periods", "amount_minor",
 		"recovered_periods", "recovered_minor")
 	return Table{"declines", "Declines", names, func(emit emitter) error {
-		all, err := r.snapshot.Declines()
+		all, err := r.declines()
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"biller/internal/calendar"
@@ -59,31 +58,23 @@ type Report struct {
 	// Progress, if set, is told how many rows of a table have been written.
 	Progress func(stage string, done, total int)
 
-	activity    func() ([]books.Activity, error)
-	collections func() ([]books.Collections, error)
-	periods     func() (*periodTally, error)
-	transfers   func() (map[dayIn]bankDay, error)
+	sums *sharedSums
 }
 
-// New returns the report on a snapshot, with its verdict. The tables are computed when they are read.
+// New returns the report on a snapshot, with its verdict. The tables that grow with the book are computed when they
+// are read.
 func New(snapshot *books.Snapshot, accounts Accounts) (*Report, error) {
 	r, err := newUntied(snapshot, accounts)
 	if err != nil {
 		return nil, err
 	}
-	return r, r.tieAll()
+	return r, r.tie(allTies, r.sums.passes()...)
 }
 
 // newUntied returns a report whose verdict goes only by what has been reconciled.
 func newUntied(snapshot *books.Snapshot, accounts Accounts) (*Report, error) {
-	r := &Report{
-		snapshot:    snapshot,
-		accounts:    accounts,
-		activity:    sync.OnceValues(snapshot.Activity),
-		collections: sync.OnceValues(snapshot.Collections),
-	}
-	r.periods = sync.OnceValues(r.tallyPeriods)
-	r.transfers = sync.OnceValues(r.sumTransfers)
+	r := &Report{snapshot: snapshot, accounts: accounts}
+	r.sums = r.newSharedSums()
 	coverage, err := snapshot.Coverage()
 	if err != nil {
 		return nil, fmt.Errorf("read what has been reconciled: %w", err)

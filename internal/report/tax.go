@@ -18,7 +18,7 @@ type taxSum struct {
 	sellerNet, sellerTax  convertedSum
 }
 
-// convertedSum is in the seller's currency. It is unknown once it has a document that states no exchange rate.
+// convertedSum is in the seller's currency. It is unknown once it has a document without an exchange rate.
 type convertedSum struct {
 	sum       money.Minor
 	isUnknown bool
@@ -90,9 +90,9 @@ type taxTally struct {
 	mistaxed int64
 }
 
-func (r *Report) tallyTax() (*taxTally, error) {
+func tallyTax(snapshot *books.Snapshot) (*taxTally, error) {
 	t := &taxTally{byRate: map[taxRate]*taxSum{}}
-	err := r.snapshot.AlikeDocuments(func(d *books.AlikeDocuments) error {
+	err := snapshot.AlikeDocuments(func(d *books.AlikeDocuments) error {
 		rate := taxRateOf(&d.TaxedAmount)
 		if t.byRate[rate] == nil {
 			t.byRate[rate] = &taxSum{}
@@ -106,7 +106,7 @@ func (r *Report) tallyTax() (*taxTally, error) {
 	if err != nil || len(t.byRate) == 0 {
 		return t, err
 	}
-	t.numbers, err = r.snapshot.NumberRanges()
+	t.numbers, err = snapshot.NumberRanges()
 	return t, err
 }
 

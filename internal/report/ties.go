@@ -21,42 +21,61 @@ func NewForTable(snapshot *books.Snapshot, accounts Accounts, basis Basis, name 
 	isAccrualJournal := basis == AccrualBasis && isNamed(r.journalTable())
 	switch {
 	case isNamed(r.summaryTable()):
-		err = r.tieAll()
+		err = r.tie(allTies, r.sums.periods.pass)
 	case isAccrualJournal || slices.ContainsFunc(r.accrualTables(), isNamed):
-		err = r.tieAccruals()
+		err = r.tie([]tie{accrualTie})
 	case slices.ContainsFunc(r.taxTables(), isNamed):
-		err = r.tieTax()
+		err = r.tie([]tie{taxTie})
 	case slices.ContainsFunc(r.mrrTables(), isNamed):
-		err = r.tieMRR()
+		err = r.tie([]tie{mrrTie})
 	}
 	return r, err
 }
 
-func (r *Report) tieAll() error {
-	for _, tie := range []func() error{r.tieAccruals, r.tieMRR, r.tieTax} {
-		if err := tie(); err != nil {
+// tie makes one pass, keeps its sums in the report, and returns the ways in which they do not tie.
+type tie func(*Report, *books.Snapshot) (differences []string, err error)
+
+var allTies = []tie{mrrTie, accrualTie, taxTie}
+
+// tie makes the ties, and any other passes, side by side.
+func (r *Report) tie(ties []tie, others ...books.Pass) error {
+	differences := make([][]string, len(ties))
+	var passes []books.Pass
+	for i, tie := range ties {
+		passes = append(passes, func(snapshot *books.Snapshot) (err error) {
+			differences[i], err = tie(r, snapshot)
 			return err
-		}
+		})
 	}
+	if err := r.snapshot.SideBySide(slices.Concat(passes, others)...); err != nil {
+		return err
+	}
+	r.withholdBalanced(slices.Concat(differences...)...)
 	return nil
 }
 
-func (r *Report) tieTax() (err error) {
-	r.tax, err = r.tallyTax()
+func accrualTie(r *Report, snapshot *books.Snapshot) (_ []string, err error) {
+	r.accruals, err = r.tallyAccruals(snapshot)
 	if err != nil {
-		return fmt.Errorf("add up the documents: %w", err)
+		return nil, fmt.Errorf("roll the accounts forward: %w", err)
 	}
-	r.withholdBalanced(r.tax.differences()...)
-	return nil
+	return r.accruals.differences(), nil
 }
 
-func (r *Report) tieMRR() (err error) {
-	r.mrr, err = r.tallyMRR()
+func taxTie(r *Report, snapshot *books.Snapshot) (_ []string, err error) {
+	r.tax, err = tallyTax(snapshot)
 	if err != nil {
-		return fmt.Errorf("add up MRR: %w", err)
+		return nil, fmt.Errorf("add up the documents: %w", err)
 	}
-	r.withholdBalanced(r.mrr.differences()...)
-	return nil
+	return r.tax.differences(), nil
+}
+
+func mrrTie(r *Report, snapshot *books.Snapshot) (_ []string, err error) {
+	r.mrr, err = r.tallyMRR(snapshot)
+	if err != nil {
+		return nil, fmt.Errorf("add up MRR: %w", err)
+	}
+	return r.mrr.differences(), nil
 }
 
 // withholdBalanced puts the differences, if there are any, before the other reasons.

@@ -48,9 +48,9 @@ func (d *bankDay) postings() []posting {
 	}
 }
 
-func (r *Report) sumTransfers() (map[dayIn]bankDay, error) {
+func sumTransfers(snapshot *books.Snapshot) (map[dayIn]bankDay, error) {
 	days := map[dayIn]bankDay{}
-	err := r.snapshot.Transfers(func(t *books.Transfer) error {
+	err := snapshot.Transfers(func(t *books.Transfer) error {
 		key := dayIn{t.BookedOn, t.Currency}
 		day := days[key]
 		day.add(t)

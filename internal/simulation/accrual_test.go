@@ -26,13 +26,9 @@ type monthRead struct {
 	lastEvent string
 }
 
-var (
-	rolledForward = []string{
-		"receivables", "deferred_revenue", "unbilled_revenue", "credit_balances", "tax_owed", "billed_elsewhere",
-	}
-	// earnedTables do not depend on when an invoice was paid.
-	earnedTables = []string{"deferred_revenue", "unbilled_revenue", "tax_owed", "waterfall", "billed_elsewhere"}
-)
+var rolledForward = []string{
+	"receivables", "deferred_revenue", "unbilled_revenue", "credit_balances", "tax_owed", "billed_elsewhere",
+}
 
 func (s *simulation) readMonth(month calendar.Window) monthRead {
 	read := monthRead{lastEvent: s.Value(`SELECT coalesce(max(id), 0) FROM events`)}
@@ -169,16 +165,13 @@ func (s *simulation) judgeJournal(month calendar.Window, read monthRead) {
 	}
 }
 
-// wantMonthUnchanged excuses only what Stripe did within the month, and the ledger learned of after it was read.
+// wantMonthUnchanged excuses only a payment of that month which was adopted after it was read.
 func (s *simulation) wantMonthUnchanged(month calendar.Window, closed, now monthRead) {
-	learned := s.Value(`SELECT string_agg(DISTINCT type, ' ') FROM events WHERE id > $1 AND at < $2`,
+	adopted := s.Value(`SELECT count(*) FROM events WHERE id > $1 AND at < $2 AND type LIKE '%.adopted'`,
 		closed.lastEvent, month.CutOff())
-	tables := append([]string{"revenue", "receivables", "credit_balances"}, earnedTables...)
-	switch {
-	case strings.Contains(learned, ".adopted") || strings.Contains(learned, "payment.dispute"):
+	tables := append([]string{"revenue", "waterfall", "mrr", "tax"}, rolledForward...)
+	if adopted != "0" {
 		tables = []string{"billed_elsewhere"}
-	case strings.Contains(learned, ".paid") || strings.Contains(learned, ".returned"):
-		tables = earnedTables
 	}
 	for _, table := range tables {
 		if !bytes.Equal(closed.tables[table], now.tables[table]) {

@@ -6,26 +6,44 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
 
 	"biller/internal/calendar"
 	"biller/ledger"
 	"biller/ledger/internal/table"
 )
 
-// Snapshot is one window of the ledger, read in one transaction, so that all its tables agree.
+// Snapshot is one window of the ledger as it stood at one instant, so that all its tables agree.
 // It writes nothing, not even a temporary table. Its methods must not be called from within each other's visits.
 type Snapshot struct {
 	calendar.Window
 	State ledger.State
 	Now   time.Time
 
-	tx *sqlx.Tx
+	tx           *sqlx.Tx
+	readExported func(snapshot string, fn func(*sqlx.Tx) error) error
 }
+
+// forLargeBooks lets a hash table of a million subscriptions stay in memory. It does without PostgreSQL's parallel
+// workers, each of which would build such a table of its own: passes run side by side instead.
+const forLargeBooks = `
+	SELECT set_config('work_mem', '64MB', true), set_config('hash_mem_multiplier', '6', true),
+		set_config('max_parallel_workers_per_gather', '0', true)`
+
+// byHashing ends a GROUP BY that has few groups. The planner multiplies its columns' distinct values, expects as many
+// groups as rows, and would sort them all. It cannot sort an xid.
+const byHashing = `, '0'::xid`
 
 // ReadSnapshot gives fn the snapshot of a window.
 func (b Books) ReadSnapshot(ctx context.Context, window calendar.Window, fn func(*Snapshot) error) error {
 	return b.ledger.Read(ctx, func(tx *sqlx.Tx) (err error) {
 		s := &Snapshot{Window: window, Now: b.ledger.Now(), tx: tx}
+		s.readExported = func(snapshot string, fn func(*sqlx.Tx) error) error {
+			return b.ledger.ReadExported(ctx, snapshot, fn)
+		}
+		if _, err := tx.Exec(forLargeBooks); err != nil {
+			return err
+		}
 		s.State, err = ledger.ReadState(tx)
 		if err != nil {
 			return err
@@ -45,6 +63,19 @@ const inWindow = `
 
 func (s *Snapshot) args(more ...any) []any {
 	return append([]any{s.Begin(), s.CutOff(), s.From.String(), s.To.String(), s.Over()}, more...)
+}
+
+// midnights begin the window's days. They come from here, since PostgreSQL's idea of the zone may differ.
+func (s *Snapshot) midnights() (all pq.StringArray) {
+	for day := s.From; day < s.To; day++ {
+		all = append(all, day.Begin(s.Zone).Format(time.RFC3339))
+	}
+	return all
+}
+
+// dayOf returns SQL for the day of an instant, given the midnights in $6. Any before the window is the day before it.
+func dayOf(instant string) string {
+	return `$3::date + width_bucket(` + instant + `, $6::timestamptz[]) - 1`
 }
 
 // Coverage says how much of a window has been reconciled.

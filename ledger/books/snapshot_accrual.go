@@ -8,21 +8,32 @@ import (
 	"biller/ledger/internal/table"
 )
 
-// Accrue posts the window's entries on an accrual basis. They are not stored: each follows from rows that never
+// Entries visits the window's entries on an accrual basis. They are not stored: each follows from rows that never
 // change and from the times at which those were recorded, so a closed month has the same entries later.
 // It stops at the first error of visit.
-func (s *Snapshot) Accrue(visit func(accrual.Entry) error) error {
-	a := &accruer{Snapshot: s}
+func (s *Snapshot) Entries(visit func(accrual.Entry) error) error {
+	return s.accrue(&accruer{isItemized: true}, func(e accrual.Entry, _ int64) error { return visit(e) })
+}
+
+// AlikeEntries visits the same entries in groups, each with its size, and need not say whose they are.
+func (s *Snapshot) AlikeEntries(visit func(e accrual.Entry, times int64) error) error {
+	return s.accrue(&accruer{}, visit)
+}
+
+func (s *Snapshot) accrue(a *accruer, visit func(accrual.Entry, int64) error) error {
+	a.Snapshot = s
 	a.journal = accrual.NewJournal(s.Window, s.Now, func(e accrual.Entry) {
 		if a.err == nil {
-			a.err = visit(e)
+			a.err = visit(e, a.times)
 		}
 	})
 	steps := []struct {
 		name string
 		post func() error
 	}{
-		{"invoices", a.postInvoices},
+		{"invoices", a.postRevisions},
+		{"payments", a.postPayments},
+		{"receivables", a.postOpenInvoices},
 		{"waiting lines", a.postWaitingLines},
 		{"usage", a.postUsage},
 		{"balances", a.postBalances},
@@ -30,6 +41,7 @@ func (s *Snapshot) Accrue(visit func(accrual.Entry) error) error {
 		{"periods billed elsewhere", a.postElsewhere},
 	}
 	for _, step := range steps {
+		a.times = 1
 		if err := step.post(); err != nil {
 			return fmt.Errorf("%s: %w", step.name, err)
 		}
@@ -40,8 +52,39 @@ func (s *Snapshot) Accrue(visit func(accrual.Entry) error) error {
 // accruer reads a snapshot into a journal.
 type accruer struct {
 	*Snapshot
-	journal *accrual.Journal
-	err     error // of the visit
+	isItemized bool
+	journal    *accrual.Journal
+	times      int64 // how many rows are alike to the one that is being posted
+	err        error // of the visit
+}
+
+// alike is what every row of selectAlike begins with.
+type alike struct {
+	AccountID string         `db:"account_id"`
+	InvoiceID string         `db:"invoice_id"` // of the first revision
+	Currency  money.Currency `db:"currency"`
+	Times     int64          `db:"times"`
+}
+
+// selectAlike selects the columns of alike, and some more, from a query. Unless the entries are itemized, rows that
+// differ only in whose they are come as one. A book has far fewer prices and days than it has invoices.
+func (a *accruer) selectAlike(columns, query string) string {
+	if a.isItemized {
+		return `
+			SELECT account_id, invoice_id, currency, 1 AS times, ` + columns + `
+			FROM (` + query + `) facts
+			ORDER BY account_id COLLATE "C", invoice_id COLLATE "C", ` + columns
+	}
+	return `
+		SELECT '' AS account_id, '' AS invoice_id, currency, count(*) AS times, ` + columns + `
+		FROM (` + query + `) facts
+		GROUP BY currency, ` + columns + byHashing
+}
+
+// begin has what is posted next count for all the rows that one stands for, and returns their source.
+func (a *accruer) begin(row *alike) accrual.Source {
+	a.times = row.Times
+	return accrual.Source{AccountID: row.AccountID, InvoiceID: row.InvoiceID, Currency: row.Currency}
 }
 
 // issuedAt is when the revision i counts as issued. A restored ledger may issue an invoice again and then adopt its

@@ -47,11 +47,47 @@ type waitingLine struct {
 	Amount       money.Minor      `db:"amount_minor"`
 	AtOpening    bool             `db:"at_opening"`
 	AtCutOff     bool             `db:"at_cut_off"`
+	IsConfirmed  bool             `db:"is_confirmed"`
 	TaxAtOpening money.Decimal    `db:"tax_at_opening"`
 	TaxAtCutOff  money.Decimal    `db:"tax_at_cut_off"`
 }
 
-// postWaitingLines leaves out what has no days, which is earned when it is issued.
+// isEventOfLine is true of an event e that told of the making of a line like l. It has no time, since a line that is
+// copied from an invoice that was withdrawn gets no event of its own.
+const isEventOfLine = `
+	e.type = 'subscription.adjusted' AND (e.subscription_id, e.amount_minor) = (l.account_id, l.amount_minor)`
+
+// waitingLines leaves out what has no days, which is earned when it is issued. The audit trail confirms a proration.
+// It cannot confirm the lines of usage, those that were rebuilt from a payment, or those of schema 1.
+var waitingLines = `
+	SELECT l.account_id, s.currency::text, l.kind, l.service_start, l.service_end, l.amount_minor, at_opening,
+		at_cut_off,
+		at_cut_off AND (
+			l.kind IN ('usage', 'usage_discount')
+			OR l.reconstructed_at IS NOT NULL
+			OR (l.created_at <= (SELECT upgraded_at FROM ledger)) IS TRUE
+			OR (SELECT true FROM events e WHERE ` + isEventOfLine + ` LIMIT 1) IS TRUE
+		) AS is_confirmed,
+		` + includedTax("l.account_id", "begins") + ` AS tax_at_opening,
+		` + includedTax("l.account_id", "cut_off") + ` AS tax_at_cut_off
+	FROM w
+	CROSS JOIN lines l
+	JOIN subscriptions s ON s.id = l.account_id
+	LEFT JOIN invoices i ON ` + lineIsOfRevision + `,
+		LATERAL (SELECT coalesce(l.voided_at, ` + issuedAt + `, 'infinity')) AS waited (until),
+		LATERAL (
+			SELECT l.created_at < begins AND until >= begins, l.created_at < cut_off AND until >= cut_off
+		) AS ends (at_opening, at_cut_off)
+	WHERE l.` + table.LineWaited + ` AND l.service_end IS NOT NULL AND (at_opening OR at_cut_off)`
+
+// prorationsWithoutLine selects those of the window that only the audit trail has. They accrue, and no item is open.
+const prorationsWithoutLine = `
+	SELECT subscription_id, currency, code, NULL, NULL, amount_minor, false, false, true, '0', '0'
+	FROM w, events e
+	WHERE type = 'subscription.adjusted' AND code = 'proration' AND at >= begins AND at < cut_off
+		AND (at <= (SELECT upgraded_at FROM ledger)) IS NOT TRUE
+		AND (SELECT true FROM lines l WHERE l.` + table.LineWaited + ` AND ` + isEventOfLine + ` LIMIT 1) IS NULL`
+
 func (a *accruer) postWaitingLines() error {
 	return table.StreamRows(a.tx, func(l *waitingLine) error {
 		line := accrual.Line{Kind: l.Kind, From: l.From, To: l.To, Amount: l.Amount}
@@ -62,22 +98,12 @@ func (a *accruer) postWaitingLines() error {
 		if l.AtCutOff {
 			w.AtCutOff = netLine(line, l.TaxAtCutOff, l.Currency)
 		}
+		if l.IsConfirmed {
+			w.Confirmed = netLine(line, l.TaxAtCutOff, l.Currency)
+		}
 		a.journal.PostWaiting(w)
 		return a.err
-	}, inWindow+`
-		SELECT l.account_id, s.currency, l.kind, l.service_start, l.service_end, l.amount_minor, at_opening, at_cut_off,
-			`+includedTax("l.account_id", "begins")+` AS tax_at_opening,
-			`+includedTax("l.account_id", "cut_off")+` AS tax_at_cut_off
-		FROM w
-		CROSS JOIN lines l
-		JOIN subscriptions s ON s.id = l.account_id
-		LEFT JOIN invoices i ON (i.account_id, i.name, i.revision) = (l.account_id, l.invoice_name, l.invoice_revision),
-			LATERAL (SELECT coalesce(l.voided_at, `+issuedAt+`, 'infinity')) AS waited (until),
-			LATERAL (
-				SELECT l.created_at < begins AND until >= begins, l.created_at < cut_off AND until >= cut_off
-			) AS ends (at_opening, at_cut_off)
-		WHERE l.`+table.LineWaited+` AND l.service_end IS NOT NULL AND (at_opening OR at_cut_off)
-		ORDER BY l.account_id, l.number`, a.args()...)
+	}, inWindow+waitingLines+` UNION ALL `+prorationsWithoutLine+` ORDER BY 1, 4, 3, 6`, a.args()...)
 }
 
 // usageHorizon is for how many days after its end a window's unbilled usage is accrued. What is older is earned when
@@ -122,16 +148,22 @@ func (a *accruer) postUsageOf(ids []string) error {
 			cmp.Compare(x.AccountID, y.AccountID), cmp.Compare(x.start, y.start), cmp.Compare(x.meter, y.meter))
 	}
 	for _, w := range slices.SortedFunc(maps.Keys(either), inOrder) {
-		a.journal.PostWaiting(accrual.Waiting{Source: w.Source, AtOpening: opening[w], AtCutOff: closing[w]})
+		a.journal.PostWaiting(accrual.Waiting{
+			Source: w.Source, AtOpening: opening[w].line, AtCutOff: closing[w].line, Confirmed: closing[w].confirmed,
+		})
 	}
 	return nil
 }
 
+// unbilledWindow is the price of a window's usage, less what had been billed of it. For line, that is worked out from
+// the events of that time. For confirmed, it is what billing stored with the window.
+type unbilledWindow struct{ line, confirmed *accrual.Line }
+
 // unbilledUsage prices the usage that no line had billed when a day began.
-func (a *accruer) unbilledUsage(ids []string, day calendar.Date) (map[meteredWindow]*accrual.Line, error) {
+func (a *accruer) unbilledUsage(ids []string, day calendar.Date) (map[meteredWindow]unbilledWindow, error) {
 	horizon := calendar.Window{From: day - usageHorizon, To: day, Zone: a.Zone}
 	accounts, accountsErr := ledger.ReadAccountsToRewind(a.tx, ids, horizon)
-	billed, billedErr := a.billedWindows(ids, horizon)
+	billed, stored, billedErr := a.billedWindows(ids, horizon)
 	taxes, err := a.includedTaxes(ids, horizon)
 	if err := cmp.Or(accountsErr, billedErr, err); err != nil {
 		return nil, err
@@ -146,13 +178,19 @@ func (a *accruer) unbilledUsage(ids []string, day calendar.Date) (map[meteredWin
 	if err := a.readMeters(slices.Concat(windows...)); err != nil {
 		return nil, err
 	}
-	unbilled := map[meteredWindow]*accrual.Line{}
+	unbilled := map[meteredWindow]unbilledWindow{}
 	for i, past := range pasts {
 		source := accrual.Source{AccountID: past.ID, Currency: past.Currency}
 		for n, amount := range past.UnbilledUsage(windows[i]) {
-			if w := windows[i][n]; amount != 0 {
+			w := windows[i][n]
+			net := func(amount money.Minor) *accrual.Line {
 				line := accrual.Line{Kind: pricing.Usage, From: w.Start, Amount: amount}
-				unbilled[meteredWindow{source, w.Meter, w.Start}] = netLine(line, taxes[past.ID], past.Currency)
+				return netLine(line, taxes[past.ID], past.Currency)
+			}
+			confirmed := amount + stored[w].shortOf(w, past.Catalog)
+			if amount != 0 || confirmed != 0 {
+				key := meteredWindow{source, w.Meter, w.Start}
+				unbilled[key] = unbilledWindow{net(amount), net(confirmed)}
 			}
 		}
 	}
@@ -170,10 +208,31 @@ func (a *accruer) readMeters(windows []*billing.PastWindow) error {
 	return ledger.ReadPastMeters(a.tx, readings)
 }
 
+// storedBilling is what billing has stored of a window.
+type storedBilling struct {
+	billing.PastWindow
+	IsLatest     bool        `db:"is_latest"` // each billing has lines, and none is since the cut-off
+	StoredEvents int64       `db:"stored_events"`
+	StoredPrice  money.Minor `db:"stored_price"`
+}
+
+// shortOf is by how much the stored price is less than that of the events that it was for. An event that came while
+// the window was being billed may or may not have counted, so the two are compared only if they are of as many events.
+func (b *storedBilling) shortOf(w *billing.PastWindow, catalog pricing.Catalog) money.Minor {
+	if b == nil || !b.IsLatest || w.Adopted || b.StoredEvents != w.AtBilling.Events {
+		return 0
+	}
+	return pricing.Sum(catalog.Prices[w.PriceID].Lines(w.AtBilling.Quantity)) - b.StoredPrice
+}
+
 // billedWindows reads, by account, the windows that had lines at a cut-off. Adoption dates its lines as its event.
-func (a *accruer) billedWindows(ids []string, horizon calendar.Window) (map[string][]*billing.PastWindow, error) {
-	rows, err := table.SelectFor[billing.PastWindow](a.tx, ids, `
+func (a *accruer) billedWindows(
+	ids []string, horizon calendar.Window,
+) (map[string][]*billing.PastWindow, map[*billing.PastWindow]*storedBilling, error) {
+	rows, err := table.SelectFor[storedBilling](a.tx, ids, `
 		SELECT account_id, meter, window_start, window_end, price_id, period_start, begins_at, ends_at, billed_at,
+			last_at < $3 AND billings = times_billed AND NOT w.adopted AS is_latest,
+			events AS stored_events, priced_minor AS stored_price,
 			EXISTS (
 				SELECT FROM events
 				WHERE subscription_id = w.account_id
@@ -182,19 +241,21 @@ func (a *accruer) billedWindows(ids []string, horizon calendar.Window) (map[stri
 			) AS adopted
 		FROM usage_windows w,
 			LATERAL (
-				SELECT max(created_at) AS billed_at
+				SELECT max(created_at) FILTER (WHERE created_at < $3) AS billed_at, max(created_at) AS last_at,
+					count(DISTINCT created_at) AS times_billed
 				FROM lines l
 				WHERE (l.account_id, l.price_id, l.service_start) = (w.account_id, w.price_id, w.window_start)
 					AND kind = 'usage'
-					AND created_at < $3
 			) l
 		WHERE account_id = ANY ($1) AND window_end >= $2 AND billed_at IS NOT NULL`,
 		horizon.From.String(), horizon.CutOff())
 	byAccount := map[string][]*billing.PastWindow{}
-	for _, w := range rows {
-		byAccount[w.AccountID] = append(byAccount[w.AccountID], w)
+	stored := map[*billing.PastWindow]*storedBilling{}
+	for _, row := range rows {
+		byAccount[row.AccountID] = append(byAccount[row.AccountID], &row.PastWindow)
+		stored[&row.PastWindow] = row
 	}
-	return byAccount, err
+	return byAccount, stored, err
 }
 
 func (a *accruer) includedTaxes(ids []string, horizon calendar.Window) (map[string]money.Decimal, error) {

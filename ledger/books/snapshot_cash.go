@@ -1,10 +1,6 @@
 package books
 
 import (
-	"time"
-
-	"github.com/lib/pq"
-
 	"biller/internal/billing"
 	"biller/internal/calendar"
 	"biller/internal/money"
@@ -39,18 +35,14 @@ func (s *Snapshot) TaxedActivity() ([]Activity, error) {
 }
 
 func (s *Snapshot) activity(source taxSource) (all []Activity, err error) {
-	var midnights pq.StringArray // from here, since PostgreSQL's idea of the zone may differ from the window's
-	for day := s.From; day < s.To; day++ {
-		midnights = append(midnights, day.Begin(s.Zone).Format(time.RFC3339))
-	}
 	err = s.tx.Select(&all, inWindow+`
-		SELECT first_day + width_bucket(created_at, $6::timestamptz[]) - 1 AS day, currency,
+		SELECT `+dayOf("created_at")+` AS day, currency,
 			charge_id IS NOT NULL AS ours, category, count(*), sum(gross_minor) AS gross, sum(fee_minor) AS fee,
 			sum(`+source.tax+`) AS tax
 		FROM w, balance_transactions m `+source.join+`
 		WHERE `+movedInWindow+`
 		GROUP BY 1, 2, 3, 4
-		ORDER BY 1, 2, 3, 4`, s.args(midnights)...)
+		ORDER BY 1, 2, 3, 4`, s.args(s.midnights())...)
 	return all, err
 }
 

@@ -69,17 +69,32 @@ const joinSeller = `
 		SELECT version, definition ->> 'currency' AS currency FROM sellers OFFSET 0
 	) seller ON seller.version = coalesce(d.seller_version, (SELECT min(version) FROM sellers))`
 
-var selectTaxedAmount = table.ColumnsOf[pricing.Taxation]().Except("tax_name").SelectFrom("d", nil) + `,
+// exchangeRate is the one that a document d states. One without tax states none, and takes the rate of its invoice's
+// day. The rates lead to the present seller's currency.
+const exchangeRate = `
+	CASE
+		WHEN d.exchange_rate IS NOT NULL OR d.currency = seller.currency THEN d.exchange_rate
+		WHEN seller.currency = (SELECT definition ->> 'currency' FROM sellers ORDER BY version DESC LIMIT 1) THEN (
+			SELECT rate
+			FROM exchange_rates
+			WHERE currency = d.currency AND from_day <= d.issued_on
+			ORDER BY from_day DESC
+			LIMIT 1
+		)
+	END`
+
+var selectTaxedAmount = table.ColumnsOf[pricing.Taxation]().Except("tax_name").
+	SelectFrom("d", map[string]string{"exchange_rate": exchangeRate}) + `,
 	d.is_credit_note, d.currency, coalesce(seller.currency, '') AS seller_currency, d.total, d.tax`
 
 // AlikeDocuments visits the window's documents in groups, which on most ledgers are far fewer.
 func (s *Snapshot) AlikeDocuments(visit func(*AlikeDocuments) error) error {
 	const alike = `tax_treatment, tax_country, tax_region, tax_percent, tax_on_top, exchange_rate, is_credit_note,
-		currency, seller_version, total, tax, reconstructed, total_minor, tax_minor, credited`
+		currency, seller_version, total, tax, reconstructed, total_minor, tax_minor, credited, issued_on`
 	return table.StreamRows(s.tx, visit, withDocuments+`
 		SELECT `+selectTaxedAmount+`, count, reconstructed, total_minor AS invoice_total, tax_minor AS invoice_tax,
 			credited
-		FROM (SELECT `+alike+`, count(*) FROM documents GROUP BY `+alike+`) d`+joinSeller,
+		FROM (SELECT `+alike+`, count(*) FROM documents GROUP BY `+alike+byHashing+`) d`+joinSeller,
 		s.From.String(), s.To.String())
 }
 

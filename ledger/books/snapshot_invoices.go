@@ -28,6 +28,7 @@ type InvoiceAtCutOff struct {
 	DeclineCode    string              `db:"decline_code"`
 	Currency       money.Currency      `db:"currency"`
 	PayBy          calendar.Date       `db:"pay_by"` // set if it is paid by transfer
+	IssuedFor      money.Minor         `db:"issued_for"`
 	Parts
 }
 
@@ -66,7 +67,7 @@ const (
 	invoiceIsOfWindowOrEarlier = `
 		(NOT i.superseded AND i.opened_at < cut_off AND (i.kind <> 'cycle' OR i.due_on < end_day))`
 	// closedByCutOff is true if it was closed at the cut-off, and still is as it was then.
-	closedByCutOff = `(i.closed_at IS NOT NULL AND i.changed_at < cut_off)`
+	closedByCutOff = `(i.closed_at IS NOT NULL AND i.closed_at < cut_off)`
 )
 
 // transferredOf returns SQL for how much transfers had paid by the cut-off of an amount that had settled a revision
@@ -203,7 +204,7 @@ var issuedInvoices = `
 		coalesce(e.customer, i.customer) AS customer, i.due_on, i.period_start,
 		coalesce(e.period_end, i.period_end) AS period_end, ` + invoiceIsOfWindow + ` AS of_window, was.state,
 		coalesce(e.currency, i.currency) AS currency,
-		r.pay_by, owed.amount, paid.transferred, taken.settled - paid.transferred AS credited,
+		r.pay_by, r.issued_for, owed.amount, paid.transferred, taken.settled - paid.transferred AS credited,
 		CASE
 			WHEN was.state = 'open' THEN (SELECT ` + holdAtCutOff + ` FROM accounts a WHERE a.id = i.account_id)
 			ELSE ''
@@ -288,7 +289,7 @@ func (s *Snapshot) Declines() (all []Declines, err error) {
 		WHERE (i.declines > 0 OR i.decline_code IS NOT NULL)
 			AND NOT i.superseded
 			AND i.opened_at < cut_off
-			AND (i.closed_at IS NULL OR i.changed_at >= begins)
+			AND (i.closed_at IS NULL OR i.closed_at >= begins)
 			AND (d.attempts > 0 OR paid.id IS NOT NULL)
 		GROUP BY 1, 2
 		ORDER BY 1, 4 DESC, 2`, s.args()...)
@@ -320,13 +321,9 @@ func (s *Snapshot) Unbilled(visit func(*UnbilledAtCutOff) error) error {
 			WHERE `+table.LineWaited+`
 				AND l.created_at < cut_off
 				AND (l.voided_at < cut_off) IS NOT TRUE
-				AND NOT EXISTS (
-					SELECT FROM invoices i
-					WHERE (i.account_id, i.name, i.revision) = (
-						l.account_id, l.invoice_name, l.invoice_revision
-					)
-						AND i.issued_at < cut_off
-				)
+				AND (
+					SELECT i.issued_at < cut_off FROM invoices i WHERE `+lineIsOfRevision+`
+				) IS NOT TRUE
 			UNION ALL
 			SELECT account_id, NULL, CASE WHEN sum(amount_minor) < 0 THEN 'credit' ELSE 'carried' END, '',
 				NULL, NULL, currency, sum(amount_minor)

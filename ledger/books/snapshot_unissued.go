@@ -21,6 +21,7 @@ const withUnissuedPeriods = inWindow + `
 			FROM w, accounts a
 			JOIN subscriptions s USING (id)
 			WHERE coalesce(a.billed_through, s.start) < least(s.cancel_at, end_day)
+				AND (a.billed_through IS NULL OR a.billed_through < end_day) -- which keeps most out of the join
 			UNION
 			SELECT id
 			FROM w, accounts
