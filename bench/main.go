@@ -32,6 +32,7 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
+	{"charge", apiCharge},
 	{"speed", speed}, {"limits", limits}, {"listing", listing}, {"pending", pending}, {"scale", scale},
 	{"usage", meteredUsage}, {"move", moveFromStripe},
 	{"import", importing}, {"closing", closing}, {"upgrade", upgrade},

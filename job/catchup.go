@@ -7,11 +7,14 @@ import (
 	"time"
 
 	"biller/internal/collect"
+	"biller/stripeclient"
 )
 
 const (
-	// overlap is how far before the cursor each listing starts, since an intent can take a while to show in a list.
-	overlap = 10 * time.Minute
+	// showsWithin is the longest that an intent takes to show in a list.
+	showsWithin = 10 * time.Minute
+	// overlap is how far before the cursor the listing of new intents starts, for those that Stripe was still making.
+	overlap = 2 * time.Second
 	// maxLag is how far a long run lets the cursor fall behind, so that the next run has little to list.
 	maxLag = 5 * time.Minute
 	// saveEvery is how many intents may share a commit.
@@ -31,6 +34,8 @@ func (s *session) listSinceCursor(ctx context.Context, progress func(seen int)) 
 		return err
 	}
 	s.cursor = state.Cursor
+	now := s.Ledger.Now()
+	gap := listedForNow(s.cursor, now)
 	var unsaved []collect.Intent
 	seen := 0
 	reached := s.cursor
@@ -52,17 +57,32 @@ func (s *session) listSinceCursor(ctx context.Context, progress func(seen int)) 
 		unsaved = append(unsaved, page...)
 		seen += len(page)
 		reached = through
+		if gap != (stripeclient.Gap{}) && reached.After(now) {
+			reached = now // or the next listing would pass over the start of the gap
+		}
 		progress(seen)
 		if len(unsaved) >= saveEvery || time.Since(savedAt) > time.Second {
 			saveErr = save()
 		}
 		return saveErr
 	}
-	err = s.stripe.IntentsSince(ctx, state.Namespace, s.cursor.Add(-overlap), s.Ledger.Now(), onPage)
+	err = s.stripe.IntentsSince(ctx, state.Namespace, s.cursor.Add(-showsWithin), gap, now, onPage)
 	if saveErr != nil {
 		return saveErr
 	}
 	return cmp.Or(save(), err) // what was listed before a failure need not be listed again
+}
+
+// listedForNow is the time that a listing can leave out. Each second of Stripe's is listed twice: when it is new,
+// and when it is so old that all its intents must show. The seconds that are between the two can wait.
+//
+// Nothing is left out by a clock that is behind the cursor, since it cannot tell how old an intent is.
+func listedForNow(cursor, now time.Time) stripeclient.Gap {
+	gap := stripeclient.Gap{From: now.Add(-showsWithin), To: cursor.Add(-overlap)}
+	if !gap.From.Before(gap.To) || now.Before(gap.To) {
+		return stripeclient.Gap{}
+	}
+	return gap
 }
 
 // remember stores the intents that the ledger lacks, and moves its cursor unless that is zero.

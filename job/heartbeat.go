@@ -45,7 +45,7 @@ func (h *heartbeat) await(ctx context.Context) error {
 // of Stripe's limits.
 func (s *session) startHeartbeat(ctx, beating context.Context) error {
 	pace := 100
-	beat := func() (runs int, err error) {
+	beat := func() (shares int, err error) {
 		asked := time.Now()
 		heartbeat, err := s.run.Renew(beating, pace)
 		if err != nil {
@@ -53,13 +53,13 @@ func (s *session) startHeartbeat(ctx, beating context.Context) error {
 		}
 		s.stopIfHalted(heartbeat.Halt)
 		if s.stripe != nil {
-			pace = s.stripe.Share(heartbeat.Runs, heartbeat.Pace)
+			pace = s.stripe.Share(heartbeat.Shares, heartbeat.Pace)
 		}
 		s.heartbeat.at.Store(asked.UnixNano())
-		return heartbeat.Runs, nil
+		return heartbeat.Shares, nil
 	}
 
-	runs, err := beat()
+	shares, err := beat()
 	if err != nil {
 		return err
 	}
@@ -75,9 +75,9 @@ func (s *session) startHeartbeat(ctx, beating context.Context) error {
 		}
 		return nil
 	})
-	if runs > 1 && s.stripe != nil {
-		// The other runs lower their share meanwhile. The wait also paces charges: each has a client of its own,
-		// whose first request to an endpoint is never held back.
+	if shares > 1 && s.stripe != nil && s.Stripe.Pool == nil {
+		// The other runs lower their share meanwhile. A server does not keep its callers waiting for that: it has
+		// only a few requests to send in that time, and its pool paces them.
 		return sleep(ctx, heartbeatEvery+100*time.Millisecond)
 	}
 	return nil

@@ -56,6 +56,10 @@ type purpose struct {
 	access  stripeclient.Access
 	summary any            // is recorded with the run, as JSON, once the work is over
 	started func(*session) // if set, is called once the run is recorded, even if its work cannot begin
+
+	// onlyLists is set for work that claims no account and sends next to nothing. It takes no lease, since that
+	// would take a whole share of Stripe's limits from the runs.
+	onlyLists bool
 }
 
 // inSession checks that the key fits the ledger, and records work as a run.
@@ -78,6 +82,11 @@ func (j *Job) inSession(ctx context.Context, p purpose, work func(context.Contex
 		if err := bind(); err != nil {
 			return err
 		}
+		if p.onlyLists {
+			s.charging, s.endCharging = context.WithCancelCause(ctx)
+			defer s.endCharging(nil)
+			return work(ctx, s)
+		}
 		return s.leased(ctx, work)
 	})
 }
@@ -96,6 +105,11 @@ func (s *session) identify(ctx context.Context, access stripeclient.Access) (bin
 	if err := s.state.Err(); err != nil && access == stripeclient.Charge && !s.state.GoesOnReading() {
 		return nil, err
 	}
+	haltIfMoved := func() error { return s.run.HaltIfMoved(ctx, s.state) }
+	// A key never changes its account. One that has been revoked since fails the catch-up, with which charging begins.
+	if known := s.stripe.KnownAccount(); known != "" && known == s.state.Account && access == stripeclient.Charge {
+		return haltIfMoved, nil
+	}
 	account, stripeNow, err := s.stripe.Account(ctx, s.asOf)
 	if OutcomeOf(err) == ledger.Unfinished {
 		return nil, fmt.Errorf("no answer from Stripe, so nothing was sent; try again once it answers: %w", err)
@@ -107,7 +121,7 @@ func (s *session) identify(ctx context.Context, access stripeclient.Access) (bin
 			s.state, err = s.Ledger.Bind(ctx, account, live, stripeNow.Add(-s.Rules.MaxBacklog))
 			return err
 		}
-		return s.run.HaltIfMoved(ctx, s.state)
+		return haltIfMoved()
 	}
 	return bind, s.state.Fits(account, live)
 }
@@ -154,7 +168,11 @@ func (s *session) closing(err error) (context.Context, context.CancelFunc) {
 
 // leased takes a lease, and keeps it alive with a heartbeat while work runs.
 func (s *session) leased(ctx context.Context, work func(context.Context, *session) error) error {
-	if err := s.run.Lease(ctx); err != nil {
+	share := s.run.ID
+	if s.stripe != nil {
+		share = s.stripe.ShareID
+	}
+	if err := s.run.Lease(ctx, share); err != nil {
 		return fmt.Errorf("take a lease: %w", err)
 	}
 	ctx, s.stop = context.WithCancelCause(ctx)

@@ -18,16 +18,18 @@ var ErrLeaseLapsed = errors.New("this run was out of touch with the database for
 // Heartbeat is what a run learns each time it renews its lease.
 type Heartbeat struct {
 	Halt
-	Runs int `db:"runs"` // that are alive, and share Stripe's limits
-	Pace int `db:"pace"` // the lowest percentage of the rate that any other of them finds Stripe to bear
+	Shares int `db:"shares"` // into which the runs that are alive divide Stripe's limits
+	Pace   int `db:"pace"`   // the lowest percentage of the rate that any other share finds Stripe to bear
 }
 
-// Lease makes the run one of those that are alive.
-func (r *Run) Lease(ctx context.Context) error {
+// Lease makes the run one of those that are alive. Runs that give the same share, a UUID, count as one when
+// Stripe's limits are divided.
+func (r *Run) Lease(ctx context.Context, share string) error {
+	r.share = share
 	return r.commit(ctx, func(tx *sqlx.Tx) error {
 		_, err := tx.Exec(`
-			INSERT INTO leases (run_id, expires_at)
-			VALUES ($1, clock_timestamp() + make_interval(secs => $2))`, r.ID, LeaseTerm.Seconds())
+			INSERT INTO leases (run_id, expires_at, share)
+			VALUES ($1, clock_timestamp() + make_interval(secs => $2), $3)`, r.ID, LeaseTerm.Seconds(), share)
 		return err
 	})
 }
@@ -51,13 +53,13 @@ func (r *Run) Renew(ctx context.Context, pace int) (Heartbeat, error) {
 					RETURNING set_config('synchronous_commit', 'off', true)
 				),
 				others AS (
-					SELECT count(*) + 1 AS runs, coalesce(min(pace), 100) AS pace
+					SELECT count(DISTINCT share) + 1 AS shares, coalesce(min(pace), 100) AS pace
 					FROM leases
-					WHERE run_id <> $1 AND expires_at > clock_timestamp()
+					WHERE share <> $4 AND expires_at > clock_timestamp()
 				)
 				SELECT `+haltColumns+`, others.*, commits, EXISTS (SELECT FROM renewed) AS renewed
 				FROM ledger, others, runs
-				WHERE runs.id = $1`, r.ID, LeaseTerm.Seconds(), pace)
+				WHERE runs.id = $1`, r.ID, LeaseTerm.Seconds(), pace, r.share)
 		})
 	})
 	switch {

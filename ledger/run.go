@@ -33,6 +33,7 @@ type Run struct {
 	Observe      func(billing.Event) // is told of each event once it is committed
 	ObserveFault func(billing.Fault) // is told of each account that is set aside
 
+	share   string
 	writing sync.Mutex
 	commits atomic.Int64
 	storm   stormGauge

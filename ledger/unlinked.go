@@ -129,3 +129,17 @@ func haltForLostRows(tx *sqlx.Tx, intent string) (Halt, error) {
 		"repeat those made since the backup, "+
 		"and check `biller subscription list --standing held` and `biller run --dry-run`")
 }
+
+// AttemptedNearCursor reports whether billing goes on, and has attempted n payments or more since some time before the
+// cursor. It looks at only the latest events, so it costs the same on any ledger.
+func (l *Ledger) AttemptedNearCursor(ctx context.Context, n int, before time.Duration) (attempted bool, err error) {
+	err = l.Read(ctx, func(tx *sqlx.Tx) error {
+		return tx.Get(&attempted, `
+			SELECT count(*) >= $1
+			FROM (SELECT at, state FROM events ORDER BY id DESC LIMIT 20 * $1) latest, ledger
+			WHERE state IN ('paid', 'pending', 'dunning', 'unpaid')
+				AND at >= cursor - make_interval(secs => $2)
+				AND halted_at IS NULL`, n, before.Seconds())
+	})
+	return attempted, err
+}

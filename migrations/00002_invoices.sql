@@ -23,6 +23,9 @@ ALTER TABLE ledger
   ADD upgraded_at timestamptz; -- from schema 1, whose intents do not list their lines
 UPDATE ledger SET upgraded_at = biller_now(), lives_in = CASE WHEN account IS NOT NULL THEN this_database() END;
 
+-- The runs of one server pace their requests together, and so have one share of Stripe's limits between them.
+ALTER TABLE leases ADD share uuid;
+
 -- A writer chooses its author, and cannot choose its login. The default is set apart, so that old events have none.
 -- learned_at is set where a payment, or its return, was recorded later than it happened.
 ALTER TABLE events ADD invoice_id text COLLATE "C", ADD role text, ADD learned_at timestamptz;

@@ -24,7 +24,15 @@ func (c *Client) Account(ctx context.Context, now time.Time) (id string, at time
 	if at.IsZero() {
 		at = now
 	}
-	return c.clean(reply.ID), at, nil
+	id = c.clean(reply.ID)
+	c.account.Store(id)
+	return id, at, nil
+}
+
+// KnownAccount is the key's account if a client of the same pool has asked for it, and otherwise empty.
+func (c *Client) KnownAccount() string {
+	id, _ := c.account.Load().(string)
+	return id
 }
 
 type customerJSON struct {

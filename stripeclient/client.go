@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,12 +29,9 @@ var ErrNotSent = errors.New("not sent")
 
 // Client is one run's connection to Stripe. It is safe for concurrent use.
 type Client struct {
-	config  Config
+	*route
 	backend *stripe.BackendImplementation
-	http    *http.Transport
-	pacer   *pacer
 	cap     runCap
-	secrets *regexp.Regexp
 
 	// Gate, if set, is asked before each try of a request that changes anything, after all waiting.
 	Gate func(context.Context) error
@@ -53,12 +49,7 @@ func New(config Config, access Access) (*Client, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	c := &Client{
-		config:  config,
-		http:    newTransport(config),
-		pacer:   newPacer(config),
-		secrets: secretsBeside(config.Key),
-	}
+	c := &Client{route: config.Pool.routeFor(config)}
 	c.inFlight, c.Abort = context.WithCancel(context.Background())
 	// A backend of our own, since the library's defaults are globals, retry by themselves and log secrets.
 	c.backend = stripe.GetBackendWithConfig(stripe.APIBackend, &stripe.BackendConfig{
@@ -71,10 +62,12 @@ func New(config Config, access Access) (*Client, error) {
 	return c, nil
 }
 
-// Close ends the client's requests and connections.
+// Close ends the client's requests, and its connections unless they are a pool's.
 func (c *Client) Close() {
 	c.Abort()
-	c.http.CloseIdleConnections()
+	if c.config.Pool == nil {
+		c.http.CloseIdleConnections()
+	}
 }
 
 // Requests is how many tries the client has made.

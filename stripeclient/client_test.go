@@ -121,7 +121,7 @@ func TestListIsWholeOrFails(t *testing.T) {
 	sim.PlantForeign(1000, "usd")
 	list := func() (map[string]bool, error) {
 		seen := map[string]bool{}
-		return seen, c.IntentsSince(t.Context(), "biller", now.Add(-time.Hour), now, func(page []collect.Intent, _ time.Time) error {
+		return seen, c.IntentsSince(t.Context(), "biller", now.Add(-time.Hour), Gap{}, now, func(page []collect.Intent, _ time.Time) error {
 			for _, in := range page {
 				seen[in.ID] = true
 			}

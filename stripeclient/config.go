@@ -39,6 +39,8 @@ type Config struct {
 	Attempts    int
 	Timeout     time.Duration // of one try
 	Backoff     time.Duration // before the second try; it doubles, and jitter adds up to as much again
+
+	Pool *Pool // if set, what the process's clients have in common
 }
 
 // DefaultConfig is complete except for the key.

@@ -113,13 +113,13 @@ func (c *Client) Intent(ctx context.Context, id string) (collect.Intent, error) 
 	return c.intent(reply), nil
 }
 
-// IntentsSince lists a namespace's intents made from since on, in no order. With each page, visit is
-// told a time on Stripe's clock before which it has now been given them all. now can only hold that time back.
+// IntentsSince lists a namespace's intents made from since on, but for those in the gap, in no order. With each page,
+// visit is told a time on Stripe's clock before which it has now been given them all. now can only hold that time back.
 func (c *Client) IntentsSince(
-	ctx context.Context, namespace string, since, now time.Time,
+	ctx context.Context, namespace string, since time.Time, gap Gap, now time.Time,
 	visit func(page []collect.Intent, through time.Time) error,
 ) error {
-	l := listing{endpoint: listIntents, from: since, now: now}
+	l := listing{endpoint: listIntents, from: since, gap: gap, now: now}
 	return walk(ctx, c, l, func(page []*intentJSON, through time.Time) error {
 		return visit(c.ours(namespace, page), through)
 	})

@@ -24,10 +24,27 @@ const (
 type listing struct {
 	endpoint endpoint
 	from, to time.Time
+	gap      Gap
 	customer string
 	filter   listFilter
 	expand   []string
 	now      time.Time // for an open end: see exchange.date
+}
+
+// Gap is a range of time, [From, To), that a listing leaves out. It lies within the listing's own, or is empty.
+type Gap struct{ From, To time.Time }
+
+// firstSlices are the parts of the range that lie either side of the gap.
+func (l listing) firstSlices() []*slice {
+	if unix(l.gap.From) >= unix(l.gap.To) {
+		return []*slice{{from: unix(l.from), to: unix(l.to)}}
+	}
+	before := &slice{from: unix(l.from), to: unix(l.gap.From)}
+	after := &slice{from: unix(l.gap.To), to: unix(l.to)}
+	if before.from >= before.to {
+		return []*slice{after}
+	}
+	return []*slice{before, after}
 }
 
 // listed is an object of a list.
@@ -87,7 +104,7 @@ type fetched[T listed] struct {
 func walk[T listed](ctx context.Context, c *Client, l listing, visit func(page []T, through time.Time) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	open := []*slice{{from: unix(l.from), to: unix(l.to)}}
+	open := l.firstSlices()
 	results := make(chan fetched[T], pagesInFlight)
 	end := unix(l.to)
 	first := true

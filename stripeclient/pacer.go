@@ -17,6 +17,8 @@ const (
 	slotSpace   = 1 << 30
 	fullPace    = 100 // percent
 	slowestPace = 10
+	// recoverEvery is how long a pace that 429s have lowered takes to gain a percent.
+	recoverEvery = time.Second / 6
 	// accountLimit is Stripe's limit in requests a second. A run with no limit of its own slows down from this rate.
 	accountLimit = 100
 )
@@ -29,12 +31,13 @@ type pacer struct {
 
 	mu       sync.Mutex
 	lanes    map[endpoint]*lane
-	runs     int
+	shares   int
 	ownPace  int
 	peerPace int
 	slotSize int64
 	limit    rate.Limit // of each lane
 	slowedAt time.Time
+	slowedTo int
 }
 
 // lane holds the queue, the rate limiter and the breaker of one endpoint.
@@ -47,7 +50,7 @@ type lane struct {
 func newPacer(config Config) *pacer {
 	p := &pacer{
 		config: config, slots: semaphore.NewWeighted(slotSpace), account: rate.NewLimiter(rate.Inf, 4),
-		lanes: map[endpoint]*lane{}, runs: 1, ownPace: fullPace, peerPace: fullPace,
+		lanes: map[endpoint]*lane{}, shares: 1, ownPace: fullPace, peerPace: fullPace, slowedTo: fullPace,
 	}
 	p.apply()
 	return p
@@ -57,7 +60,11 @@ func (p *pacer) lane(e endpoint) *lane {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lanes[e] == nil {
-		p.lanes[e] = &lane{turn: semaphore.NewWeighted(1), limiter: rate.NewLimiter(p.limit, 1)}
+		burst := 1
+		if e == listIntents && p.config.Pool != nil {
+			burst = 2 // a caller is waiting for the pages on both sides of a listing's gap
+		}
+		p.lanes[e] = &lane{turn: semaphore.NewWeighted(1), limiter: rate.NewLimiter(p.limit, burst)}
 	}
 	return p.lanes[e]
 }
@@ -108,21 +115,22 @@ func (p *pacer) throttled() {
 	if time.Since(p.slowedAt) > time.Second {
 		p.ownPace = max(slowestPace, min(p.ownPace, p.peerPace)*7/10)
 		p.slowedAt = time.Now()
+		p.slowedTo = p.ownPace
 		p.apply()
 	}
 }
 
-// Share tells the client how many runs share the account's limits, and the lowest pace among the
-// others. It returns the client's own pace, in percent, which recovers a little with each call
-// once 429s have stopped. Call it about twice a second.
-func (c *Client) Share(runs, peerPace int) (pace int) {
+// Share tells the client into how many shares the account's limits are divided, and the lowest pace among the
+// others. It returns the client's own pace, in percent, which recovers little by little once 429s have stopped.
+// Call it about twice a second.
+func (c *Client) Share(shares, peerPace int) (pace int) {
 	p := c.pacer
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if time.Since(p.slowedAt) > 2*time.Second {
-		p.ownPace = min(fullPace, p.ownPace+3)
+	if calm := time.Since(p.slowedAt) - 2*time.Second; calm > 0 {
+		p.ownPace = min(fullPace, p.slowedTo+int(calm/recoverEvery))
 	}
-	p.runs = runs
+	p.shares = shares
 	p.peerPace = peerPace
 	p.apply()
 	return p.ownPace
@@ -134,13 +142,13 @@ func (p *pacer) apply() {
 		if perSecond == 0 {
 			return rate.Inf
 		}
-		return rate.Limit(headroom * float64(perSecond*pace) / fullPace / float64(p.runs))
+		return rate.Limit(headroom * float64(perSecond*pace) / fullPace / float64(p.shares))
 	}
 	perEndpoint, perAccount := p.config.rates()
 	if perEndpoint == 0 && pace < fullPace {
 		perEndpoint = accountLimit
 	}
-	p.slotSize = slotSpace / int64(max(1, p.config.Concurrency*pace/fullPace/p.runs))
+	p.slotSize = slotSpace / int64(max(1, p.config.Concurrency*pace/fullPace/p.shares))
 	p.limit = share(perEndpoint)
 	p.account.SetLimit(share(perAccount))
 	for _, l := range p.lanes {

@@ -10,6 +10,7 @@ import (
 	"biller/internal/httpapi"
 	"biller/job"
 	"biller/ledger"
+	"biller/stripeclient"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -51,6 +52,7 @@ func (a *app) serve(ctx context.Context, address string) error {
 
 // serverConfig refuses now the settings that would otherwise fail every request.
 func (a *app) serverConfig(ctx context.Context) (config httpapi.Config, err error) {
+	a.stripe.Pool = &stripeclient.Pool{}
 	config = httpapi.Config{Version: thisBuild(a.version).Version, Rules: a.rules, Log: a.log, NewJob: a.requestJob}
 	config.Open = func(connections int) (*ledger.Ledger, error) {
 		return a.openLedger(ctx, use{patience: shortStatements.patience, connections: connections})
@@ -71,6 +73,7 @@ func (a *app) serverConfig(ctx context.Context) (config httpapi.Config, err erro
 	if err != nil {
 		return config, err
 	}
+	config.Tasks = append(config.Tasks, a.catchUpTask(config.Open))
 	j, err := a.openJob(ctx, shortStatements)
 	if err != nil {
 		return config, err
@@ -102,6 +105,19 @@ func (a *app) deliveryTasks(open func(int) (*ledger.Ledger, error)) ([]func(cont
 		return nil
 	}
 	return []func(context.Context) error{deliver}, nil
+}
+
+// catchUpTask has the server list the intents of large runs as they come, so that no charge has to.
+func (a *app) catchUpTask(open func(int) (*ledger.Ledger, error)) func(context.Context) error {
+	return func(ctx context.Context) error {
+		l, err := open(1)
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		job.StayCaughtUp(ctx, a.log, func() (*job.Job, error) { return a.requestJob(l) })
+		return nil
+	}
 }
 
 // requestJob reads the key each time, so that it can be rotated under a server.
