@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"sync"
 	"time"
@@ -8,9 +9,11 @@ import (
 	"biller/internal/stripesim"
 )
 
+var due = flag.Int("due", 750, "periods due, for limits")
+
 // limits runs against Stripe's default limits and typical latency.
 func limits(l *lab) {
-	const n = 1500
+	n := *due
 	header("Pods", "Charges/s", "Requests a charge", "Throttled", "Most in flight", "First charge")
 	for _, pods := range []int{1, 4} {
 		t := l.newTrial(stripesim.Config{Limits: stripesim.DefaultLimits(), Latency: stripesim.TypicalLatency})
@@ -23,8 +26,8 @@ func limits(l *lab) {
 		running.Wait()
 		t.wantCharged(n)
 		s := t.sim.Stats()
-		fmt.Printf("| %d | %.1f | %.3f | %.2f%% | %d | %.1f s |\n", pods, (n-1)/s.LastPayment.Sub(s.FirstPayment).Seconds(),
-			float64(s.Total)/n, 100*float64(s.Throttled)/float64(s.Total), s.PeakInFlight, s.FirstPayment.Sub(started).Seconds())
+		fmt.Printf("| %d | %.1f | %.3f | %.2f%% | %d | %.1f s |\n", pods, float64(n-1)/s.LastPayment.Sub(s.FirstPayment).Seconds(),
+			float64(s.Total)/float64(n), 100*float64(s.Throttled)/float64(s.Total), s.PeakInFlight, s.FirstPayment.Sub(started).Seconds())
 		t.close()
 	}
 }

@@ -16,9 +16,13 @@ const (
 	heartbeatStale = 1500 * time.Millisecond
 )
 
-// heartbeat is when the ledger last told a run that it may go on. It is on the wall clock, which unlike
-// the monotonic one keeps running while a machine is suspended.
-type heartbeat struct{ at atomic.Int64 }
+// heartbeat is what the ledger last told a run.
+type heartbeat struct {
+	// at is when it said that the run may go on. It is on the wall clock, which unlike the monotonic one keeps
+	// running while a machine is suspended.
+	at     atomic.Int64
+	shares atomic.Int64 // into which Stripe's limits are divided
+}
 
 // errOutOfTouch ends a run whose database is fast enough to renew the lease, but too slow for the heartbeat
 // ever to be fresh. Such a run would otherwise wait for ever.
@@ -55,6 +59,7 @@ func (s *session) startHeartbeat(ctx, beating context.Context) error {
 		if s.stripe != nil {
 			pace = s.stripe.Share(heartbeat.Shares, heartbeat.Pace)
 		}
+		s.heartbeat.shares.Store(int64(heartbeat.Shares))
 		s.heartbeat.at.Store(asked.UnixNano())
 		return heartbeat.Shares, nil
 	}

@@ -26,7 +26,6 @@ type pipeline struct {
 	pass  *billing.Pass
 	ended func(*billing.Account) // called for each account whose pass is over
 
-	window   int // the most accounts that may be claimed at once
 	out      int // accounts that are with the workers, or on their way to or from them
 	steps    chan *ledger.Account
 	answered chan *ledger.Account
@@ -37,9 +36,9 @@ type pipeline struct {
 func (s *session) process(
 	ctx context.Context, q *ledger.Queue, pass *billing.Pass, ended func(*billing.Account),
 ) error {
-	p := &pipeline{session: s, pass: pass, ended: ended, window: s.window()}
-	p.steps = make(chan *ledger.Account, p.window)
-	p.answered = make(chan *ledger.Account, p.window)
+	p := &pipeline{session: s, pass: pass, ended: ended}
+	p.steps = make(chan *ledger.Account, s.windowOf(1))
+	p.answered = make(chan *ledger.Account, s.windowOf(1))
 	s.watchdog.running.Store(true)
 	defer s.watchdog.running.Store(false)
 	var workers sync.WaitGroup
@@ -69,19 +68,22 @@ func (s *session) process(
 	}
 }
 
-// window is how many accounts to hold at once. A few seconds' work at Stripe's pace is enough to keep the
-// workers busy, and leaves the rest for other runs.
-func (s *session) window() int {
+// window is how many accounts to hold at once. A few seconds' work at this run's share of Stripe's pace is enough
+// to keep the workers busy. With more, some runs would still have a queue when the others have nothing left.
+func (s *session) window() int { return s.windowOf(int(s.heartbeat.shares.Load())) }
+
+func (s *session) windowOf(shares int) int {
 	if rate := s.Stripe.EndpointRate(); rate > 0 {
-		return min(maxWindow, max(4*rate, 16))
+		return min(maxWindow, max(4*rate/shares, 16))
 	}
 	return maxWindow
 }
 
 // room is how many accounts to claim now.
 func (p *pipeline) room(ctx context.Context, q *ledger.Queue) int {
-	batch := p.window / 4
-	if ctx.Err() != nil || q.Empty() || p.window-p.out < batch {
+	window := p.window()
+	batch := window / 4
+	if ctx.Err() != nil || q.Empty() || window-p.out < batch {
 		return 0
 	}
 	if p.pass.RunBudget != nil {
@@ -131,7 +133,7 @@ func (p *pipeline) dispatch(accounts []*ledger.Account, halt ledger.Halt) {
 func (p *pipeline) gather() []*ledger.Account {
 	batch := []*ledger.Account{<-p.answered}
 	deadline := time.After(linger)
-	for len(batch) < min(p.out, p.window/4) {
+	for len(batch) < min(p.out, p.window()/4) {
 		select {
 		case a := <-p.answered:
 			batch = append(batch, a)
