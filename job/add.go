@@ -18,7 +18,7 @@ type Addition struct {
 	BillPast  bool   // billing may begin over a day ago
 	DryRun    bool
 
-	Report func([]Result) error // as an Operation's, and is called for a dry run and a repeat too
+	Report func(*Results) error // as an Operation's, and is called for a dry run and a repeat too
 }
 
 // Add records new subscriptions, all or none.
@@ -52,7 +52,7 @@ func (j *Job) Add(ctx context.Context, addition Addition) ([]Result, error) {
 		}
 	}
 	if addition.DryRun {
-		return results, report(addition.Report, results)
+		return results, report(addition.Report, ResultsOf(results))
 	}
 	s := &session{Job: j}
 	return results, s.record(ctx, p, func(ctx context.Context) error {
@@ -61,7 +61,7 @@ func (j *Job) Add(ctx context.Context, addition Addition) ([]Result, error) {
 				return err
 			}
 		}
-		return report(addition.Report, results)
+		return report(addition.Report, ResultsOf(results))
 	})
 }
 

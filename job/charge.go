@@ -66,6 +66,7 @@ func (j *Job) Charge(ctx context.Context, c Charge) (*Result, error) {
 
 func (j *Job) issueAndCollect(ctx context.Context, op Operation) (*Result, error) {
 	o := j.newOperation(op)
+	o.results = &Results{}
 	issued := false
 	r := &run{Summary: newSummary(), among: op.Accounts}
 	r.issue = func(ctx context.Context) error {
@@ -78,6 +79,6 @@ func (j *Job) issueAndCollect(ctx context.Context, op Operation) (*Result, error
 	if !issued {
 		return nil, err
 	}
-	refreshErr := o.refresh(context.WithoutCancel(ctx), j.Ledger, op.Accounts)
-	return &o.results[0], cmp.Or(err, refreshErr)
+	refreshErr := o.refresh(context.WithoutCancel(ctx), j.Ledger, o.results.last, op.Accounts)
+	return &o.results.last[0], cmp.Or(err, refreshErr)
 }

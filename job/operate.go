@@ -22,7 +22,7 @@ type Operation struct {
 
 	// Report, if set, is given the results before the operation is recorded as done. If it fails, the operation
 	// counts as unfinished, so that the same command is known for a repeat.
-	Report func([]Result) error
+	Report func(*Results) error
 }
 
 // Result is one account after an operation.
@@ -38,29 +38,29 @@ type Result struct {
 	Overtaken []*billing.Invoice // those of them whose intent had taken money by the time it was to be canceled
 	Repeated  bool               // the same request had been carried out before, and nothing was done
 
+	CancelsIntent bool // the edit left an intent to be canceled at Stripe
+
 	Transfers     []billing.Transfer // that the operation recorded
 	AlreadyBilled []billing.Event    // for each line of the edit that a payment adopted after a restore has billed
 	ToBeIssued    []*billing.Invoice // after a resume or a restart: what the next run bills
 	JumpAhead     money.Minor        // after a change: the price for which a run will hold it
 }
 
-// TotalsOf is what each result's invoices come to, by account.
-func TotalsOf(results []Result) map[string]billing.Total {
-	totals := make(map[string]billing.Total, len(results))
-	for _, r := range results {
-		totals[r.Terms.ID] = billing.TotalOf(r.Invoices)
-	}
-	return totals
+// Preview returns what an operation on a few accounts would do, and changes nothing.
+func (j *Job) Preview(ctx context.Context, op Operation) ([]Result, error) {
+	var results Results
+	err := j.PreviewInto(ctx, op, &results)
+	return results.last, err
 }
 
-// Preview returns what an operation would do, and changes nothing.
-func (j *Job) Preview(ctx context.Context, op Operation) ([]Result, error) {
+// PreviewInto is Preview for any number of accounts.
+func (j *Job) PreviewInto(ctx context.Context, op Operation, results *Results) error {
 	o, err := j.prepare(ctx, op)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	err = j.Ledger.Preview(ctx, o.work)
-	return o.results, err
+	o.results = results
+	return j.Ledger.Preview(ctx, o.work)
 }
 
 // Operate applies an edit, and then cancels at Stripe the intents that it has made obsolete. What the edit asked
@@ -69,53 +69,72 @@ func (j *Job) Preview(ctx context.Context, op Operation) ([]Result, error) {
 //
 // If Stripe shows that an invoice was paid before its intent could be canceled, the results have it as paid.
 func (j *Job) Operate(ctx context.Context, op Operation) ([]Result, error) {
+	var results Results
+	err := j.OperateInto(ctx, op, &results)
+	return results.last, err
+}
+
+// OperateInto is Operate for any number of accounts. It leaves results empty unless the edit is committed.
+func (j *Job) OperateInto(ctx context.Context, op Operation, results *Results) error {
 	o, err := j.prepare(ctx, op)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := j.adoptBefore(ctx, op.Edit); err != nil {
-		return nil, err
+		return err
 	}
 	if err := j.Ledger.Preview(ctx, o.work); err != nil {
-		return nil, err
+		return err
 	}
 	s := &session{Job: j, asOf: o.work.Pass.AsOf}
 	var unreachable error
-	if len(o.pendingCancels) > 0 {
+	if o.cancelsIntents {
 		unreachable = s.connect(ctx)
 		// A missing or wrong key refuses every edit but a cancellation: a subscription must not go on being
 		// billed for want of a key.
 		if _, isCancel := op.Edit.(billing.Cancel); OutcomeOf(unreachable) == ledger.Refused && !isCancel {
-			return nil, unreachable
+			return unreachable
 		}
 		if s.stripe != nil {
 			defer s.stripe.Close()
 		}
 	}
 
-	var results []Result
-	err = s.record(ctx, purpose{command: op.Edit.Command(), scope: o.fingerprint}, func(ctx context.Context) error {
+	o.results = results
+	return s.record(ctx, purpose{command: op.Edit.Command(), scope: o.fingerprint}, func(ctx context.Context) error {
 		if err := s.run.Edit(ctx, o.work); err != nil {
+			results.reset()
 			return err
 		}
-		results = o.results
 		err := o.cancelIntents(ctx, s, unreachable)
 		return cmp.Or(err, report(op.Report, results))
 	})
-	return results, err
 }
 
 func (o *operation) cancelIntents(ctx context.Context, s *session, unreachable error) error {
-	if len(o.pendingCancels) == 0 {
+	if !o.cancelsIntents {
 		return nil
 	}
 	err := s.leased(ctx, func(ctx context.Context, s *session) error {
-		return s.finishPendingCancels(ctx, o.pendingCancels, unreachable)
+		return s.finishPendingCancels(ctx, o.results, unreachable)
 	})
-	return cmp.Or(err, o.refresh(ctx, s.Ledger, o.pendingCancels))
+	refreshErr := o.results.eachPage(func(page []Result) (changed bool, err error) {
+		ids := accountsThatCancel(page)
+		return len(ids) > 0, o.refresh(ctx, s.Ledger, page, ids)
+	})
+	return cmp.Or(err, refreshErr)
 }
 
-func report(to func([]Result) error, results []Result) error {
+func accountsThatCancel(page []Result) (ids []string) {
+	for _, r := range page {
+		if r.CancelsIntent {
+			ids = append(ids, r.Terms.ID)
+		}
+	}
+	return ids
+}
+
+func report(to func(*Results) error, results *Results) error {
 	if to == nil {
 		return nil
 	}
@@ -179,12 +198,18 @@ func (s *session) connect(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *session) finishPendingCancels(ctx context.Context, ids []string, unreachable error) (err error) {
+func (s *session) finishPendingCancels(ctx context.Context, results *Results, unreachable error) (err error) {
 	s.state, err = s.Ledger.State(ctx)
 	if err != nil {
 		return err
 	}
-	unfinished, err := s.processNamed(ctx, ids, s.newPass(billing.ToCancel), true, func(*billing.Account) {})
+	pass := s.newPass(billing.ToCancel)
+	unfinished := 0
+	err = results.eachPage(func(page []Result) (changed bool, err error) {
+		left, err := s.processNamed(ctx, accountsThatCancel(page), pass, true, func(*billing.Account) {})
+		unfinished += left
+		return false, err
+	})
 	if err == nil && unfinished == 0 {
 		return nil
 	}
@@ -203,9 +228,12 @@ type operation struct {
 	fingerprint string
 	committedAt time.Time // of the same command, if that never reported success
 
-	pricedPer      string // the interval that the edit's amount is for, in the accounts so far
-	results        []Result
-	pendingCancels []string // accounts that have intents to cancel
+	results        *Results // nil while the edit is only tried
+	cancelsIntents bool
+
+	// What the edit's amount is in, and the interval that it is for, in the accounts so far.
+	currency  money.Currency
+	pricedPer string
 }
 
 // prepare is newOperation for a command that may repeat an unfinished one.
@@ -213,6 +241,7 @@ func (j *Job) prepare(ctx context.Context, op Operation) (o *operation, err erro
 	if named, ok := op.Edit.(billing.SelfNamed); ok && op.RequestID == "" {
 		op.RequestID = named.RequestID()
 	}
+	op.Accounts = billing.SortedIDs(op.Accounts)
 	o = j.newOperation(op)
 	o.fingerprint, err = billing.Fingerprint(op.Edit, op.Accounts)
 	if err != nil {
@@ -240,8 +269,11 @@ func (j *Job) newOperation(op Operation) *operation {
 }
 
 func (o *operation) reset() {
-	o.results = nil
-	o.pendingCancels = nil
+	if o.results != nil {
+		o.results.reset()
+	}
+	o.cancelsIntents = false
+	o.currency = ""
 }
 
 func (o *operation) apply(a *billing.Account) error {
@@ -270,11 +302,13 @@ func (o *operation) apply(a *billing.Account) error {
 			result.ToBeIssued = a.ToBeIssued()
 		}
 	}
-	o.results = append(o.results, result)
-	if a.HasIntentsToCancel() && (len(applied.Invoices) > 0 || applied.Repeated || a.Status == pricing.Canceled) {
-		o.pendingCancels = append(o.pendingCancels, a.ID)
+	isConcerned := len(applied.Invoices) > 0 || applied.Repeated || a.Status == pricing.Canceled
+	result.CancelsIntent = isConcerned && a.HasIntentsToCancel()
+	o.cancelsIntents = o.cancelsIntents || result.CancelsIntent
+	if o.results == nil {
+		return nil
 	}
-	return nil
+	return o.results.add(result)
 }
 
 // checkAmountFits refuses one --amount for accounts that would read it differently: 5 dollars and 5 yen cannot both
@@ -282,11 +316,12 @@ func (o *operation) apply(a *billing.Account) error {
 func (o *operation) checkAmountFits(a *billing.Account) error {
 	per := a.PricedPer(o.Edit, o.work.Pass.AsOf)
 	switch {
-	case len(o.results) == 0:
+	case o.currency == "":
+		o.currency = a.Currency
 		o.pricedPer = per
-	case billing.TypesAmountFor(o.Edit) && o.results[0].Terms.Currency != a.Currency:
+	case billing.TypesAmountFor(o.Edit) && o.currency != a.Currency:
 		const text = "it is billed in %s and others in %s, and --amount cannot be both"
-		return fmt.Errorf(text, a.Currency.Code(), o.results[0].Terms.Currency.Code())
+		return fmt.Errorf(text, a.Currency.Code(), o.currency.Code())
 	case per != o.pricedPer:
 		const text = "it is billed every %s and others every %s, and --amount cannot be the price of both: " +
 			"`biller subscription list --interval` tells them apart"
@@ -335,12 +370,15 @@ func (r *Result) describe(a *billing.Account) {
 	}
 }
 
-// refresh reloads the results for the given accounts, which Stripe's answers may have changed since the edit.
-func (o *operation) refresh(ctx context.Context, l *ledger.Ledger, ids []string) error {
+// refresh reloads a page's results for the given accounts, which Stripe's answers may have changed since the edit.
+func (o *operation) refresh(ctx context.Context, l *ledger.Ledger, page []Result, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
 	work := ledger.Work{Accounts: ids, Pass: o.work.Pass}
 	byID := map[string]*Result{}
-	for i, r := range o.results {
-		byID[r.Terms.ID] = &o.results[i]
+	for i, r := range page {
+		byID[r.Terms.ID] = &page[i]
 		for _, inv := range r.Invoices {
 			work.Reach.Since = min(inv.DueOn, cmp.Or(work.Reach.Since, inv.DueOn))
 		}

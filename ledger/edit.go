@@ -83,7 +83,7 @@ func (l *Ledger) Preview(ctx context.Context, w Work) error {
 		if err := w.begin(tx); err != nil {
 			return err
 		}
-		for page := range slices.Chunk(w.Accounts, table.PageSize) {
+		for page := range slices.Chunk(w.Accounts, editPage) {
 			if _, err := w.apply(tx, page, l.Now()); err != nil {
 				return err
 			}
@@ -93,7 +93,7 @@ func (l *Ledger) Preview(ctx context.Context, w Work) error {
 }
 
 func (w *Work) begin(tx *sqlx.Tx) error {
-	w.Accounts = slices.Compact(slices.Sorted(slices.Values(w.Accounts)))
+	w.Accounts = billing.SortedIDs(w.Accounts)
 	if w.Begin != nil {
 		w.Begin()
 	}
@@ -217,11 +217,16 @@ func ReadOpenAccounts(tx *sqlx.Tx, ids []string) ([]*Account, error) {
 }
 
 // Held returns the accounts that are held for a reason.
-func (l *Ledger) Held(ctx context.Context, reason billing.HoldReason) (ids []string, err error) {
-	err = l.Read(ctx, func(tx *sqlx.Tx) error {
-		return tx.Select(&ids, `SELECT DISTINCT account_id FROM holds WHERE reason = $1 ORDER BY 1`, reason)
+func (l *Ledger) Held(ctx context.Context, reason billing.HoldReason) ([]string, error) {
+	var ids billing.IDList
+	add := func(row *struct{ ID string }) error {
+		ids.Add(row.ID)
+		return nil
+	}
+	err := l.Read(ctx, func(tx *sqlx.Tx) error {
+		return table.StreamRows(tx, add, `SELECT DISTINCT account_id AS id FROM holds WHERE reason = $1 ORDER BY 1`, reason)
 	})
-	return ids, err
+	return ids.All(), err
 }
 
 // booksTables are those whose constraints only a fault in biller can break.
@@ -239,15 +244,37 @@ func refuseIfInvalid(err error) error {
 // LeftUnfinished returns when a command was committed for some accounts, if neither it nor a repeat of it has
 // reported success since. Otherwise it returns the zero time. The command's run has the fingerprint as its scope.
 func (l *Ledger) LeftUnfinished(ctx context.Context, command, fingerprint string, ids []string) (time.Time, error) {
-	var at sql.NullTime
+	var at time.Time
 	err := l.Read(ctx, func(tx *sqlx.Tx) error {
-		return tx.Get(&at, `
+		var unfinished []string
+		err := tx.Select(&unfinished, `
 			WITH same AS MATERIALIZED (SELECT * FROM runs WHERE command = $1 AND scope = $2)
-			SELECT max(started_at)
-			FROM same r
-			WHERE recorded_at > (SELECT coalesce(max(recorded_at), '-infinity') FROM same WHERE outcome = 'done')
-				AND (SELECT bool_or(run_id = r.id) FROM events WHERE subscription_id = ANY ($3))`,
-			command, fingerprint, pq.StringArray(ids))
+			SELECT id
+			FROM same
+			WHERE recorded_at > (SELECT coalesce(max(recorded_at), '-infinity') FROM same WHERE outcome = 'done')`,
+			command, fingerprint)
+		if err != nil || len(unfinished) == 0 {
+			return err
+		}
+		if _, err := tx.Exec(`SELECT ` + table.ByKey); err != nil {
+			return err
+		}
+		for page := range slices.Chunk(ids, table.PageSize) {
+			var startedAt sql.NullTime
+			err := tx.Get(&startedAt, `
+				SELECT max(started_at)
+				FROM runs r
+				WHERE id = ANY ($1::uuid[])
+					AND (SELECT bool_or(run_id = r.id) FROM events WHERE subscription_id = ANY ($2))`,
+				pq.StringArray(unfinished), pq.StringArray(page))
+			if err != nil {
+				return err
+			}
+			if startedAt.Time.After(at) {
+				at = startedAt.Time
+			}
+		}
+		return nil
 	})
-	return at.Time, err
+	return at, err
 }

@@ -251,7 +251,8 @@ func TestReleaseBillsNoMoreThanWasShown(t *testing.T) {
 	w.Must(err)
 
 	w.Exec(`UPDATE subscriptions SET amount = 2999`)
-	release.Edit = billing.Release{Agreed: job.TotalsOf(shown)}
+	agreed := func(string) billing.Total { return billing.TotalOf(shown[0].Invoices) }
+	release.Edit = billing.Release{Agreed: agreed}
 	if _, err := j.Operate(t.Context(), release); !errors.Is(err, billing.ErrChangedMeanwhile) {
 		t.Fatalf("release returned %v", err)
 	}

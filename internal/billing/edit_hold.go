@@ -33,8 +33,8 @@ type Release struct {
 	Reason HoldReason `json:"reason,omitempty"`
 	Skip   bool       `json:"skip,omitempty"`
 
-	// Agreed, if set, is what the operator was shown for each account. A release that comes to more or less fails.
-	Agreed map[string]Total `json:"-"`
+	// Agreed, if set, gives what the operator was shown for an account. A release that comes to more or less fails.
+	Agreed func(account string) Total `json:"-"`
 }
 
 // Total is a number of invoices of one account, and what they come to.
@@ -88,7 +88,7 @@ func (r Release) apply(a *Account, _ string, now time.Time) ([]*Invoice, error) 
 		a.lift(anyHold, releasedByOperator, now)
 		held = a.billHeld(now)
 	}
-	if r.Agreed != nil && TotalOf(held) != r.Agreed[a.ID] {
+	if r.Agreed != nil && TotalOf(held) != r.Agreed(a.ID) {
 		return nil, ErrChangedMeanwhile
 	}
 	return held, nil

@@ -1,6 +1,8 @@
 package billing
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -57,8 +59,17 @@ func (a *Account) firstDebtBeganAfter(t time.Time) bool {
 // Fingerprint is the same for a command that is typed again, with the same values and for the same accounts.
 func Fingerprint(command Command, accounts []string) (string, error) {
 	adjust, _ := command.(Adjust)
-	values, err := json.Marshal([]any{command, adjust.Again, slices.Compact(slices.Sorted(slices.Values(accounts)))})
-	return digest(string(values), 12), err
+	hash := sha256.New()
+	values := json.NewEncoder(hash)
+	if err := values.Encode([]any{command, adjust.Again}); err != nil {
+		return "", err
+	}
+	for _, id := range SortedIDs(accounts) { // one at a time, since there may be a million
+		if err := values.Encode(id); err != nil {
+			return "", err
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:12]), nil
 }
 
 // IsRepeat reports whether an edit needs no doing, given that the same command was committed at a time and never

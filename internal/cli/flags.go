@@ -54,7 +54,9 @@ func (f *idsFlag) read(args []string, stdin io.Reader) (ids []string, err error)
 	if i := slices.IndexFunc(args, billing.IsCustomerAccount); i >= 0 {
 		return nil, billing.Refuse("there is no subscription %q", args[i])
 	}
-	return slices.Compact(slices.Sorted(slices.Values(args))), checkText(args)
+	slices.Sort(args)
+	args = slices.Compact(args)
+	return args, checkText(args)
 }
 
 // checkText refuses text that PostgreSQL would fail on: invalid UTF-8, or a NUL.
@@ -77,11 +79,13 @@ func readLines(name string, stdin io.Reader) (lines []string, err error) {
 		stdin = file
 	}
 	scanner := bufio.NewScanner(transform.NewReader(stdin, unicode.BOMOverride(transform.Nop)))
+	var ids billing.IDList
 	for scanner.Scan() {
 		if line := strings.TrimSpace(scanner.Text()); line != "" {
-			lines = append(lines, line)
+			ids.Add(line)
 		}
 	}
+	lines = ids.All()
 	if scanner.Err() == nil && len(lines) == 0 {
 		return nil, errors.New("the file has no ID in it")
 	}

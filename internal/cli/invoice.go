@@ -180,7 +180,7 @@ func (a *app) releaseInvoice(ctx context.Context, o *releaseOptions, id string) 
 	if err != nil {
 		return err
 	}
-	if _, err := a.confirmRelease(ctx, j, o, []string{inv.AccountID}); err != nil {
+	if err := a.confirmRelease(ctx, j, o, []string{inv.AccountID}, &job.Results{}); err != nil {
 		return err
 	}
 	return a.editInvoice(ctx, j, &o.edit, inv)
@@ -200,7 +200,9 @@ func (a *app) openInvoice(ctx context.Context, e *edit, id string) (*job.Job, *b
 }
 
 func (a *app) editInvoice(ctx context.Context, j *job.Job, e *edit, inv *billing.Invoice) error {
-	report := func(results []job.Result) error { return a.printInvoiceEdit(e, results[0], inv) }
+	report := func(results *job.Results) error {
+		return results.Each(func(only job.Result) error { return a.printInvoiceEdit(e, only, inv) })
+	}
 	return e.carryOut(ctx, j, []string{inv.AccountID}, report)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"biller/internal/billing"
+	"biller/internal/importer"
 	"biller/internal/money"
 	"biller/internal/view"
 	"biller/job"
@@ -63,28 +64,34 @@ func (a *app) editCommand(cmd *cobra.Command, e *edit) *cobra.Command {
 func (e *edit) use() use { return use{patience: shortStatements.patience, dryRun: e.dryRun} }
 
 func (a *app) edit(ctx context.Context, j *job.Job, ids []string, e *edit) error {
-	return e.carryOut(ctx, j, ids, func(results []job.Result) error { return a.printEdit(e, results) })
+	return e.carryOut(ctx, j, ids, func(results *job.Results) error { return a.printEdit(e, results) })
+}
+
+func newResults() *job.Results {
+	return &job.Results{NewScratch: func() (job.Scratch, error) { return importer.NewScratch() }}
 }
 
 // carryOut calls report if there are results, even where it then returns an error.
-func (e *edit) carryOut(ctx context.Context, j *job.Job, ids []string, report func([]job.Result) error) error {
+func (e *edit) carryOut(ctx context.Context, j *job.Job, ids []string, report func(*job.Results) error) error {
 	op := job.Operation{Accounts: ids, Edit: e.build(), RequestID: e.requestID, Report: report}
+	results := newResults()
+	defer results.Close()
 	if !e.dryRun {
-		results, err := j.Operate(ctx, op)
-		return cmp.Or(err, e.checkNotPaid(results))
+		err := j.OperateInto(ctx, op, results)
+		if err != nil || !e.failsIfPaid {
+			return err
+		}
+		return results.Each(checkNotPaid)
 	}
-	results, err := j.Preview(ctx, op)
-	if err != nil {
+	if err := j.PreviewInto(ctx, op, results); err != nil {
 		return err
 	}
 	return report(results)
 }
 
-func (e *edit) checkNotPaid(results []job.Result) error {
-	for _, r := range results {
-		if len(r.Overtaken) > 0 && e.failsIfPaid {
-			return billing.Refuse("%s: %s", billing.OwnerOf(r.Terms.ID), describeOvertaken(r.Overtaken[0]))
-		}
+func checkNotPaid(r job.Result) error {
+	if len(r.Overtaken) > 0 {
+		return billing.Refuse("%s: %s", billing.OwnerOf(r.Terms.ID), describeOvertaken(r.Overtaken[0]))
 	}
 	return nil
 }
@@ -94,25 +101,53 @@ const editsShown = 50
 
 const dryRunNotice = "A dry run: nothing was changed. This is what would be."
 
-func (a *app) printEdit(e *edit, results []job.Result) error {
-	result := struct {
-		DryRun        bool          `json:"dry_run"`
-		Total         billing.Sum   `json:"total"`
-		Subscriptions []view.Result `json:"subscriptions"`
-	}{e.dryRun, sumOf(results), view.Each(results, func(r job.Result) view.Result { return view.OfResult(r, a.zone) })}
-	return a.print(&e.format, result, func(p *page) {
-		if e.dryRun {
-			p.linef(dryRunNotice)
+// editOutput is the JSON form of an edit.
+type editOutput struct {
+	DryRun        bool          `json:"dry_run"`
+	Total         billing.Sum   `json:"total"`
+	Subscriptions []view.Result `json:"subscriptions"`
+}
+
+func (a *app) printEdit(e *edit, results *job.Results) error {
+	output := editOutput{DryRun: e.dryRun, Total: billing.Sum{Amounts: money.Totals{}}, Subscriptions: []view.Result{}}
+	first := []view.Result{} // more than the termination message has room for
+	err := results.Each(func(r job.Result) error {
+		addInvoices(&output.Total, r)
+		if len(first) < editsShown {
+			first = append(first, view.OfResult(r, a.zone))
 		}
-		for i, r := range results {
-			if i < editsShown || len(r.Overtaken) > 0 || len(r.AlreadyBilled) > 0 || r.JumpAhead > 0 {
-				p.linef("%s: %s%s", billing.OwnerOf(r.Terms.ID), sayRepeated(r), e.say(r))
-			}
-		}
-		if len(results) > editsShown {
-			p.linef("%s in all; --json lists them.", plural(len(results), "subscription"))
-		}
+		return nil
 	})
+	if err != nil {
+		return err
+	}
+	a.result = editOutput{output.DryRun, output.Total, first}
+	if e.format.String() != "json" {
+		return a.printEditText(e, results)
+	}
+	return printLongJSON(a, output, func(visit func(view.Result) error) error {
+		return results.Each(func(r job.Result) error { return visit(view.OfResult(r, a.zone)) })
+	})
+}
+
+func (a *app) printEditText(e *edit, results *job.Results) error {
+	a.progress.clear()
+	p := newPage(a.stdout)
+	if e.dryRun {
+		p.linef(dryRunNotice)
+	}
+	seen := 0
+	err := results.Each(func(r job.Result) error {
+		seen++
+		if seen <= editsShown || len(r.Overtaken) > 0 || len(r.AlreadyBilled) > 0 || r.JumpAhead > 0 {
+			p.linef("%s: %s%s", billing.OwnerOf(r.Terms.ID), sayRepeated(r), e.say(r))
+		}
+		return nil
+	})
+	if results.Len() > editsShown {
+		p.linef("%s in all; --json lists them.", plural(results.Len(), "subscription"))
+	}
+	return cmp.Or(err, p.flush())
 }
 
 func sayRepeated(r job.Result) string {
@@ -122,14 +157,10 @@ func sayRepeated(r job.Result) string {
 	return ""
 }
 
-func sumOf(results []job.Result) billing.Sum {
-	sum := billing.Sum{Amounts: money.Totals{}}
-	for _, r := range results {
-		for _, inv := range r.Invoices {
-			sum.Add(inv.Currency, inv.AmountToCome())
-		}
+func addInvoices(sum *billing.Sum, r job.Result) {
+	for _, inv := range r.Invoices {
+		sum.Add(inv.Currency, inv.AmountToCome())
 	}
-	return sum
 }
 
 // sayUnbilled tells of the invoices that an edit concerned, and of what waits for the next.

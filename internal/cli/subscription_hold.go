@@ -76,7 +76,9 @@ func (o *releaseOptions) sayReleased(r job.Result) string {
 	if len(r.Holds) > 0 && len(r.Invoices) == 0 {
 		return "still held (" + string(r.Holds[0].Reason) + ": " + r.Holds.Detail() + ")."
 	}
-	text := "released, with " + o.describe([]job.Result{r}) + "."
+	var tally releaseTally
+	tally.add(r)
+	text := "released, with " + o.describe(tally) + "."
 	for _, inv := range r.Overtaken {
 		text += " Note that " + describeOvertaken(inv) + "."
 	}
@@ -92,8 +94,9 @@ func (a *app) release(ctx context.Context, o *releaseOptions, args []string) err
 	if err != nil {
 		return err
 	}
-	shown, err := a.confirmRelease(ctx, j, o, ids)
-	if err != nil {
+	shown := newResults()
+	defer shown.Close()
+	if err := a.confirmRelease(ctx, j, o, ids, shown); err != nil {
 		return err
 	}
 	if o.dryRun || len(ids) == 0 {
@@ -103,11 +106,23 @@ func (a *app) release(ctx context.Context, o *releaseOptions, args []string) err
 }
 
 // confirmRelease shows what a release comes to, asks at a terminal, and has o release just that.
-func (a *app) confirmRelease(ctx context.Context, j *job.Job, o *releaseOptions, ids []string) ([]job.Result, error) {
+func (a *app) confirmRelease(
+	ctx context.Context, j *job.Job, o *releaseOptions, ids []string, shown *job.Results,
+) error {
+	ids = billing.SortedIDs(ids) // as the results are
 	release := billing.Release{Reason: o.guard, Skip: o.skip}
-	shown, err := j.Preview(ctx, job.Operation{Accounts: ids, Edit: release, RequestID: o.requestID})
+	if err := j.PreviewInto(ctx, job.Operation{Accounts: ids, Edit: release, RequestID: o.requestID}, shown); err != nil {
+		return err
+	}
+	var tally releaseTally
+	totals := make([]billing.Total, 0, len(ids))
+	err := shown.Each(func(r job.Result) error {
+		tally.add(r)
+		totals = append(totals, billing.TotalOf(r.Invoices))
+		return nil
+	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// With --json, standard output holds only the result, so this line goes to stderr.
 	out := a.stdout
@@ -118,14 +133,17 @@ func (a *app) confirmRelease(ctx context.Context, j *job.Job, o *releaseOptions,
 	if slices.ContainsFunc(ids, billing.IsCustomerAccount) {
 		noun = "customer"
 	}
-	fmt.Fprintf(out, "%s to release, with %s.\n", plural(len(ids), noun), o.describe(shown))
+	fmt.Fprintf(out, "%s to release, with %s.\n", plural(len(ids), noun), o.describe(tally))
 	asks := !o.dryRun && len(ids) > 0 && !o.yes && isTerminal(a.stdin)
 	if asks && !a.agrees(ctx, "Go on?") {
-		return nil, billing.Refuse("nothing was released")
+		return billing.Refuse("nothing was released")
 	}
-	release.Agreed = job.TotalsOf(shown)
+	release.Agreed = func(account string) billing.Total {
+		i, _ := slices.BinarySearch(ids, account)
+		return totals[i]
+	}
 	o.build = func() billing.Edit { return release }
-	return shown, nil
+	return nil
 }
 
 func (a *app) idsToRelease(ctx context.Context, j *job.Job, o *releaseOptions, args []string) ([]string, error) {
@@ -139,19 +157,30 @@ func (a *app) idsToRelease(ctx context.Context, j *job.Job, o *releaseOptions, a
 	return j.Ledger.Held(ctx, o.guard)
 }
 
-func (o *releaseOptions) describe(results []job.Result) string {
+// releaseTally adds up the invoices of a release.
+type releaseTally struct {
+	billing.Sum
+	kinds []*billing.Invoice // one of each, by which they are named
+}
+
+func (t *releaseTally) add(r job.Result) {
+	addInvoices(&t.Sum, r)
+	for _, inv := range r.Invoices {
+		if !slices.ContainsFunc(t.kinds, func(seen *billing.Invoice) bool { return seen.Kind == inv.Kind }) {
+			t.kinds = append(t.kinds, inv)
+		}
+	}
+}
+
+func (o *releaseOptions) describe(t releaseTally) string {
 	verb := "bill"
 	if o.skip {
 		verb = "skip"
 	}
-	var invoices []*billing.Invoice
-	for _, r := range results {
-		invoices = append(invoices, r.Invoices...)
-	}
-	if len(invoices) == 0 {
+	if t.Count == 0 {
 		return "nothing to " + verb
 	}
-	return plural(len(invoices), nounFor(invoices)) + " to " + verb + ": " + sumOf(results).Amounts.String()
+	return plural(t.Count, nounFor(t.kinds)) + " to " + verb + ": " + t.Amounts.String()
 }
 
 // agrees asks a question at the terminal. Ctrl-C is a no.

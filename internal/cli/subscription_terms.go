@@ -140,7 +140,7 @@ func (a *app) add(ctx context.Context, o *addOptions, args []string) error {
 	if err != nil {
 		return err
 	}
-	addition.Report = func(results []job.Result) error { return a.printEdit(&o.edit, results) }
+	addition.Report = func(results *job.Results) error { return a.printEdit(&o.edit, results) }
 	_, err = j.Add(ctx, addition)
 	return err
 }
