@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -32,29 +33,32 @@ type PayerFault struct {
 }
 
 func (d *doctor) checkPayers(ctx context.Context, client *stripeclient.Client) {
-	payers, err := d.Ledger.Payers(ctx)
-	if d.recordError("customers", err, reachDatabase) {
-		return
-	}
-	problems, err := d.lookUpPayers(ctx, client, payers)
-	if d.recordError("customers", err, reachStripe) {
+	var stripeErr error
+	checked := 0
+	err := d.Ledger.Payers(ctx, func(payers []ledger.Payer) error {
+		var problems []PayerProblem
+		problems, stripeErr = d.lookUpPayers(ctx, client, payers, checked)
+		checked += len(payers)
+		for i, problem := range problems {
+			if problem != "" && stripeErr == nil {
+				d.Payers = append(d.Payers, PayerFault{payers[i], problem})
+			}
+		}
+		return stripeErr
+	})
+	if d.recordError("customers", stripeErr, reachStripe) || d.recordError("customers", err, reachDatabase) {
 		return
 	}
 	verdict := Warned // a method that is not attached may still pay once
-	for i, problem := range problems {
-		if problem != "" {
-			d.Payers = append(d.Payers, PayerFault{payers[i], problem})
-		}
-		if problem != "" && problem != DetachedMethod {
-			verdict = Failed
-		}
+	if slices.ContainsFunc(d.Payers, func(f PayerFault) bool { return f.Problem != DetachedMethod }) {
+		verdict = Failed
 	}
 	if len(d.Payers) == 0 {
-		detail := fmt.Sprintf("%d of %[1]d subscriptions have a customer and a payment method", len(payers))
+		detail := fmt.Sprintf("%d of %[1]d subscriptions have a customer and a payment method", checked)
 		d.add("customers", Passed, detail, "")
 		return
 	}
-	detail := fmt.Sprintf("%d of %d subscriptions have no sure way to pay", len(d.Payers), len(payers))
+	detail := fmt.Sprintf("%d of %d subscriptions have no sure way to pay", len(d.Payers), checked)
 	const fix = "correct them at Stripe, or with `biller subscription change`; " +
 		"a run holds those that cannot pay, and bills the rest"
 	d.add("customers", verdict, detail, fix)
@@ -62,7 +66,7 @@ func (d *doctor) checkPayers(ctx context.Context, client *stripeclient.Client) {
 
 // lookUpPayers reads each customer once, since Stripe rations reads.
 func (d *doctor) lookUpPayers(
-	ctx context.Context, client *stripeclient.Client, payers []ledger.Payer,
+	ctx context.Context, client *stripeclient.Client, payers []ledger.Payer, before int,
 ) ([]PayerProblem, error) {
 	problems := make([]PayerProblem, len(payers))
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -78,7 +82,7 @@ func (d *doctor) lookUpPayers(
 		group.Go(func() error {
 			defer func() {
 				total := done.Add(int64(len(ofCustomer)))
-				d.progress("looking up customers", int(total), len(payers))
+				d.progress("looking up customers", before+int(total), 0)
 			}()
 			return lookUpCustomer(groupCtx, client, ofCustomer, found)
 		})

@@ -8,6 +8,7 @@ import (
 	"github.com/lib/pq"
 
 	"biller/internal/money"
+	"biller/ledger/internal/table"
 )
 
 // Server is what decides whether a PostgreSQL is fit to hold a ledger.
@@ -94,19 +95,42 @@ type Payer struct {
 	Method       string `db:"payment_method" json:"payment_method,omitempty"`
 }
 
-// Payers lists the payers of the subscriptions that may yet be charged, ordered by customer. One that is paid
-// by transfer is never charged.
-func (l *Ledger) Payers(ctx context.Context) (payers []Payer, err error) {
-	err = l.Read(ctx, func(tx *sqlx.Tx) error {
-		return tx.Select(&payers, `
-			SELECT id, s.customer, coalesce(payment_method, '') AS payment_method
-			FROM subscriptions s
-			JOIN accounts a USING (id)
-			WHERE status <> 'canceled'
-				AND collection = 'automatic'
-				AND (amount > 0 OR items IS NOT NULL)
-				AND (cancel_at IS NULL OR a.due_at IS NOT NULL OR a.hold IS NOT NULL)
-			ORDER BY 2, 3, 1`)
-	})
-	return payers, err
+// Payers visits the payers of the subscriptions that may yet be charged, ordered by customer, in pages that split no
+// customer. One that is paid by transfer is never charged. No transaction is open during a visit.
+func (l *Ledger) Payers(ctx context.Context, visit func([]Payer) error) error {
+	for after := ""; ; {
+		var customers []string
+		var payers []Payer
+		err := l.Read(ctx, func(tx *sqlx.Tx) error {
+			if _, err := tx.Exec(`SELECT ` + table.ByKey); err != nil {
+				return err
+			}
+			err := tx.Select(&customers, `
+				SELECT DISTINCT customer
+				FROM subscriptions
+				WHERE customer > $1
+				ORDER BY 1
+				LIMIT $2`, after, table.PageSize)
+			if err != nil {
+				return err
+			}
+			return tx.Select(&payers, `
+				SELECT id, s.customer, coalesce(payment_method, '') AS payment_method
+				FROM subscriptions s
+				JOIN accounts a USING (id)
+				WHERE s.customer = ANY ($1::text[])
+					AND status <> 'canceled'
+					AND collection = 'automatic'
+					AND (amount > 0 OR items IS NOT NULL)
+					AND (cancel_at IS NULL OR a.due_at IS NOT NULL OR a.hold IS NOT NULL)
+				ORDER BY 2, 3, 1`, pq.StringArray(customers))
+		})
+		if err != nil || len(customers) == 0 {
+			return err
+		}
+		if err := visit(payers); err != nil {
+			return err
+		}
+		after = customers[len(customers)-1]
+	}
 }

@@ -184,17 +184,17 @@ func (a *app) exportDocuments(ctx context.Context, o *documentOptions, flags *wi
 type export struct {
 	writer  *document.Writer
 	formats []document.Format
-	archive *zip.Writer
 	count   int
 }
 
 func (e *export) write(ctx context.Context, w io.Writer, b books.Books, window calendar.Window, progress func()) error {
-	e.archive = zip.NewWriter(w)
+	whole := &archive{out: w}
+	defer whole.close()
 	err := b.Documents(ctx, window, func(page []*document.Document) error {
 		defer progress()
 		e.count += len(page)
 		for _, f := range e.formats {
-			if err := e.addPage(page, f); err != nil {
+			if err := whole.addBatch(func(batch *zip.Writer) error { return e.addPage(batch, page, f) }); err != nil {
 				return err
 			}
 		}
@@ -203,11 +203,11 @@ func (e *export) write(ctx context.Context, w io.Writer, b books.Books, window c
 	if err != nil {
 		return err
 	}
-	return e.archive.Close()
+	return whole.finish()
 }
 
 // addPage renders on every core, and adds the documents in their order.
-func (e *export) addPage(page []*document.Document, f document.Format) error {
+func (e *export) addPage(batch *zip.Writer, page []*document.Document, f document.Format) error {
 	contents := make([][]byte, len(page))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
@@ -225,7 +225,7 @@ func (e *export) addPage(page []*document.Document, f document.Format) error {
 		if f == document.PDF {
 			header.Method = zip.Store // it is compressed already
 		}
-		file, err := e.archive.CreateHeader(header)
+		file, err := batch.CreateHeader(header)
 		if err == nil {
 			_, err = file.Write(contents[i])
 		}
