@@ -32,7 +32,8 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{"charge", apiCharge},
+	{"charge", apiCharge}, {"bulk", bulk}, {"export", export}, {"deliveries", deliveries},
+	{"entitlement", entitlement},
 	{"speed", speed}, {"limits", limits}, {"listing", listing}, {"pending", pending}, {"scale", scale},
 	{"usage", meteredUsage}, {"move", moveFromStripe},
 	{"import", importing}, {"closing", closing}, {"upgrade", upgrade},

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
@@ -26,7 +25,6 @@ type mailbox struct {
 	mu     sync.Mutex
 	mails  []*received
 	isBusy atomic.Bool
-	delay  atomic.Int64
 }
 
 // received is one mail, taken apart.
@@ -174,7 +172,6 @@ func (s *mailSession) Data(data io.Reader) error {
 	if err := m.readPart(message.Header.Get("Content-Type"), "", message.Body); err != nil {
 		return err
 	}
-	time.Sleep(time.Duration(s.box.delay.Load()))
 	s.box.mu.Lock()
 	defer s.box.mu.Unlock()
 	s.box.mails = append(s.box.mails, m)

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
@@ -232,26 +231,5 @@ func TestWrongDeliverySettingsAreRefusedAndNeverPrinted(t *testing.T) {
 	}
 	if _, ids := r.seen(); ids > 0 || len(box.take()) > 0 {
 		t.Error("doctor sent something")
-	}
-}
-
-// BenchmarkDeliveriesToSlowReceivers bills a book, with a webhook and a receipt for each charge.
-func BenchmarkDeliveriesToSlowReceivers(b *testing.B) {
-	const charges, delay = 500, 200 * time.Millisecond
-	w := billertest.New(b)
-	w.SubscribeMany(charges, "currency=eur")
-	addSellerAndCustomers(w)
-	receiveWebhooks(w).answerWith(func(string) int {
-		time.Sleep(delay)
-		return http.StatusOK
-	})
-	box := receiveMail(w)
-	box.delay.Store(int64(delay))
-	w.OK("version")
-	began := time.Now()
-	w.OK("run")
-	b.ReportMetric(charges/time.Since(began).Seconds(), "charges/s")
-	if n := len(box.take()); n != charges || len(listDeliveries(w)) > 0 {
-		b.Errorf("only %d were mailed", n)
 	}
 }
