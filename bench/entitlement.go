@@ -31,6 +31,9 @@ func entitlement(l *lab) {
 	t.subscribe("sub_", *entitled, "pm_")
 	t.run("run")
 	t.wantCharged(*entitled)
+	// As if the run were long past, so that the server has none of its intents to list.
+	t.sim.Advance(time.Hour)
+	t.exec(`UPDATE ledger SET cursor = $1`, t.sim.Now())
 	t.settle()
 	s := t.serve()
 	defer s.stop()

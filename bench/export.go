@@ -8,6 +8,8 @@ import (
 	"io"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"syscall"
 	"time"
 
 	"codeberg.org/go-fonts/dejavu/dejavusans"
@@ -46,7 +48,7 @@ func export(l *lab) {
 	t.run("run")
 	t.settle()
 
-	bare := float64(*documents) / timeBarePDFs(*documents).Seconds()
+	bare := timeBarePDFs(*documents)
 	path := filepath.Join(l.dir, "invoices.zip")
 	u := t.run("invoice", "export", "--month=2027-03", "--output="+path)
 	archive := get(zip.OpenReader(path))
@@ -54,9 +56,13 @@ func export(l *lab) {
 	if len(archive.File) != *documents {
 		must(fmt.Errorf("%d documents were written; want %d", len(archive.File), *documents))
 	}
-	rate := float64(*documents) / u.wall.Seconds()
-	header("Bare gopdf, a second", "`invoice export`, a second", "Ratio", "Cores used", "Peak MB")
-	fmt.Printf("| %.0f | %.0f | %.2f | %.1f | %d |\n", bare, rate, rate/bare, u.cpu.Seconds()/u.wall.Seconds(), u.peakMB)
+	header("Work", "PDFs a second", "Ratio", "Ratio by CPU time", "Cores used")
+	row := func(name string, u usage) {
+		fmt.Printf("| %s | %.0f | %.2f | %.2f | %.1f |\n", name, float64(*documents)/u.wall.Seconds(),
+			bare.wall.Seconds()/u.wall.Seconds(), bare.cpu.Seconds()/u.cpu.Seconds(), u.cpu.Seconds()/u.wall.Seconds())
+	}
+	row("Bare gopdf", bare)
+	row(fmt.Sprintf("`invoice export`, in %d MB", u.peakMB), u)
 }
 
 // invoiceWords are about those of the exported invoices.
@@ -69,18 +75,26 @@ var invoiceWords = []string{
 }
 
 // timeBarePDFs draws those words in biller's two fonts, parsed beforehand, with no layout and no database.
-func timeBarePDFs(n int) time.Duration {
+func timeBarePDFs(n int) usage {
+	// The collector is set as biller sets it, or that would be most of the difference.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	var fonts gopdf.FontContainer
 	must(fonts.AddTTFFontData("regular", dejavusans.TTF))
 	must(fonts.AddTTFFontData("bold", dejavusansbold.TTF))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	started := time.Now()
+	started, cpuBefore := time.Now(), ownCPU()
 	for range n {
 		group.Go(func() error { return drawBarePDF(&fonts) })
 	}
 	must(group.Wait())
-	return time.Since(started)
+	return usage{wall: time.Since(started), cpu: ownCPU() - cpuBefore}
+}
+
+func ownCPU() time.Duration {
+	var used syscall.Rusage
+	must(syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }
 
 func drawBarePDF(fonts *gopdf.FontContainer) error {

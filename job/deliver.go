@@ -17,7 +17,8 @@ import (
 const (
 	// horizonPatience is how long a pass waits for a transaction that may hold an earlier event.
 	horizonPatience = 2 * time.Second
-	// idleWait is the time between passes, and downWait the time after one that found its receiver or the ledger down.
+	// idleWait is the least time from the start of one pass to that of the next. downWait is the pause after one that
+	// found its receiver or the ledger down.
 	idleWait = time.Second
 	downWait = 30 * time.Second
 )
@@ -151,8 +152,9 @@ func (d *Deliverer) couriers() (couriers []*courier) {
 func (c *courier) repeat(ctx context.Context, last <-chan struct{}) {
 	for ctx.Err() == nil {
 		isLast := isClosed(last)
-		wait := idleWait
+		began := time.Now()
 		err := c.pass(ctx)
+		wait := idleWait - time.Since(began) // events have been gathering while it sent
 		if err != nil && ctx.Err() == nil {
 			c.log.Warn("deliveries wait", "error", err)
 			if !errors.Is(err, errOpenTransaction) {
