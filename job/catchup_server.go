@@ -61,8 +61,10 @@ func (s *session) listUnlessJustListed(ctx context.Context) error {
 	if err != nil || s.Ledger.Now().Sub(state.Cursor) < listEvery {
 		return err
 	}
-	if err := s.catchUp(ctx); err != nil {
+	// This commit comes before the listing reads its cursor. So if the database goes back to an older cursor meanwhile,
+	// the run's counter goes back too, and the listing cannot save one that passes over lost payments.
+	if err := s.run.TidyUnlinked(s.recording); err != nil {
 		return err
 	}
-	return s.run.TidyUnlinked(s.recording)
+	return s.catchUp(ctx)
 }

@@ -73,7 +73,11 @@ func (a *app) serverConfig(ctx context.Context) (config httpapi.Config, err erro
 	if err != nil {
 		return config, err
 	}
-	config.Tasks = append(config.Tasks, a.catchUpTask(config.Open))
+	catchUp, err := a.catchUpTask(config.Open)
+	if err != nil {
+		return config, err
+	}
+	config.Tasks = append(config.Tasks, catchUp)
 	j, err := a.openJob(ctx, shortStatements)
 	if err != nil {
 		return config, err
@@ -108,16 +112,15 @@ func (a *app) deliveryTasks(open func(int) (*ledger.Ledger, error)) ([]func(cont
 }
 
 // catchUpTask has the server list the intents of large runs as they come, so that no charge has to.
-func (a *app) catchUpTask(open func(int) (*ledger.Ledger, error)) func(context.Context) error {
+func (a *app) catchUpTask(open func(int) (*ledger.Ledger, error)) (func(context.Context) error, error) {
+	l, err := open(1)
+	if err != nil {
+		return nil, err
+	}
 	return func(ctx context.Context) error {
-		l, err := open(1)
-		if err != nil {
-			return err
-		}
-		defer l.Close()
 		job.StayCaughtUp(ctx, a.log, func() (*job.Job, error) { return a.requestJob(l) })
 		return nil
-	}
+	}, nil
 }
 
 // requestJob reads the key each time, so that it can be rotated under a server.
