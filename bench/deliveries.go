@@ -25,7 +25,8 @@ const receiverTakes = 200 * time.Millisecond
 // up, and with no limit, to see by how much.
 func deliveries(l *lab) {
 	header("Stripe", "Charges/s", "Receipts/s", "Ratio", "Last delivery after the last charge")
-	l.timeDeliveries("At its limits", stripesim.Config{Limits: stripesim.DefaultLimits(), Latency: stripesim.TypicalLatency})
+	limited := stripesim.Config{Limits: stripesim.DefaultLimits(), Latency: stripesim.TypicalLatency}
+	l.timeDeliveries("At its limits", limited)
 	l.timeDeliveries("No limit", stripesim.Config{})
 }
 

@@ -49,7 +49,8 @@ func entitlement(l *lab) {
 			return strings.Contains(s.send("GET", "/v1/subscriptions/"+id+"/entitlement", "", ""), `"entitled":true`)
 		})...)
 	}
-	header(fmt.Sprintf("%d at a time, %d subscriptions", askers, *entitled), "A second", "Ratio", "Median, ms", "p99, ms")
+	title := fmt.Sprintf("%d at a time, %d subscriptions", askers, *entitled)
+	header(title, "A second", "Ratio", "Median, ms", "p99, ms")
 	row := func(name string, times []time.Duration) {
 		fmt.Printf("| %s | %.0f | %.2f | %.2f | %.2f |\n", name, float64(len(times))/(turns*turnTakes).Seconds(),
 			float64(len(times))/float64(len(direct)),

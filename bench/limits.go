@@ -26,8 +26,9 @@ func limits(l *lab) {
 		running.Wait()
 		t.wantCharged(n)
 		s := t.sim.Stats()
-		fmt.Printf("| %d | %.1f | %.3f | %.2f%% | %d | %.1f s |\n", pods, float64(n-1)/s.LastPayment.Sub(s.FirstPayment).Seconds(),
-			float64(s.Total)/float64(n), 100*float64(s.Throttled)/float64(s.Total), s.PeakInFlight, s.FirstPayment.Sub(started).Seconds())
+		fmt.Printf("| %d | %.1f | %.3f | %.2f%% | %d | %.1f s |\n", pods,
+			float64(n-1)/s.LastPayment.Sub(s.FirstPayment).Seconds(), float64(s.Total)/float64(n),
+			100*float64(s.Throttled)/float64(s.Total), s.PeakInFlight, s.FirstPayment.Sub(started).Seconds())
 		t.close()
 	}
 }

@@ -224,7 +224,8 @@ func (l *Ledger) Held(ctx context.Context, reason billing.HoldReason) ([]string,
 		return nil
 	}
 	err := l.Read(ctx, func(tx *sqlx.Tx) error {
-		return table.StreamRows(tx, add, `SELECT DISTINCT account_id AS id FROM holds WHERE reason = $1 ORDER BY 1`, reason)
+		return table.StreamRows(tx, add, `
+			SELECT DISTINCT account_id AS id FROM holds WHERE reason = $1 ORDER BY 1`, reason)
 	})
 	return ids.All(), err
 }

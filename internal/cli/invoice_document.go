@@ -194,7 +194,8 @@ func (e *export) write(ctx context.Context, w io.Writer, b books.Books, window c
 		defer progress()
 		e.count += len(page)
 		for _, f := range e.formats {
-			if err := whole.addBatch(func(batch *zip.Writer) error { return e.addPage(batch, page, f) }); err != nil {
+			err := whole.addBatch(func(batch *zip.Writer) error { return e.addPage(batch, page, f) })
+			if err != nil {
 				return err
 			}
 		}

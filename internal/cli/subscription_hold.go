@@ -111,7 +111,8 @@ func (a *app) confirmRelease(
 ) error {
 	ids = billing.SortedIDs(ids) // as the results are
 	release := billing.Release{Reason: o.guard, Skip: o.skip}
-	if err := j.PreviewInto(ctx, job.Operation{Accounts: ids, Edit: release, RequestID: o.requestID}, shown); err != nil {
+	op := job.Operation{Accounts: ids, Edit: release, RequestID: o.requestID}
+	if err := j.PreviewInto(ctx, op, shown); err != nil {
 		return err
 	}
 	var tally releaseTally
