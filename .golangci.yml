@@ -69,7 +69,7 @@ linters:
             - { pkg: github.com/wneessen/go-mail, desc: only notify sends mail }
             - { pkg: github.com/standard-webhooks, desc: only notify signs webhooks }
         mail-server:
-          files: ["!${config-path}/internal/demo/**"]
+          files: ["!${config-path}/internal/demo/**", "!${config-path}/bench/**"]
           deny:
             - { pkg: github.com/emersion/go-smtp, desc: it is for tests and the demo only }
         test-support:

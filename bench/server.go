@@ -66,7 +66,8 @@ func (s *server) send(method, path, key, body string) string {
 		request.Header.Set("Content-Type", "application/json")
 		request.Header.Set("Idempotency-Key", key)
 	}
-	response := get(s.client.Do(request))
+	response, err := s.client.Do(request)
+	must(err)
 	defer response.Body.Close()
 	answer := string(get(io.ReadAll(response.Body)))
 	if response.StatusCode != http.StatusOK {

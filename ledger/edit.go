@@ -219,13 +219,11 @@ func ReadOpenAccounts(tx *sqlx.Tx, ids []string) ([]*Account, error) {
 // Held returns the accounts that are held for a reason.
 func (l *Ledger) Held(ctx context.Context, reason billing.HoldReason) ([]string, error) {
 	var ids billing.IDList
-	add := func(row *struct{ ID string }) error {
-		ids.Add(row.ID)
-		return nil
-	}
 	err := l.Read(ctx, func(tx *sqlx.Tx) error {
-		return table.StreamRows(tx, add, `
-			SELECT DISTINCT account_id AS id FROM holds WHERE reason = $1 ORDER BY 1`, reason)
+		return table.StreamRows(tx, func(row *struct{ ID string }) error {
+			ids.Add(row.ID)
+			return nil
+		}, `SELECT DISTINCT account_id AS id FROM holds WHERE reason = $1 ORDER BY 1`, reason)
 	})
 	return ids.All(), err
 }

@@ -36,7 +36,7 @@ func TestLostPaymentThatShowsLateIsFoundOnceItIsTenMinutesOld(t *testing.T) {
 	w.OK("run")
 	lost := w.Sim.Intents()[0].Metadata
 	lost["biller_subscription"] = "lost"
-	at := func(minutes time.Duration) time.Time { return billertest.Start.Add(minutes * time.Minute) }
+	at := func(minutes int) time.Time { return billertest.Start.Add(time.Duration(minutes) * time.Minute) }
 
 	w.Sim.SetClock(at(9))
 	w.OK("run")
