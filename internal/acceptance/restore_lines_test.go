@@ -217,3 +217,15 @@ func TestIntentOfOursThatCannotBeReadHaltsBillingOnce(t *testing.T) {
 	}
 	play(w, "mark-paid a", "biller resume", "2027-03-01")
 }
+
+func TestScheduledProrationAmongLostPeriodsIsCreditedOnce(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "amount=30")
+	play(w, "2027-03-01", "adjust a --amount -50", "change a --amount 20 --prorate --at 2027-04-16")
+	backup := w.Backup()
+	play(w, "2027-04-01", "2027-04-16", "2027-05-01", "2027-06-01") // credit pays for April and May
+	restoreByRunbook(w, backup, false)
+	play(w, "2027-07-01")
+	wantPaid(w, "2027-03-01 3000", "2027-06-01 1500", "2027-07-01 2000")
+}

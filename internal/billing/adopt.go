@@ -144,10 +144,11 @@ func (ad *adoption) fillGap() {
 	}
 	named, usageWasLost := ad.adoptEarlierUsage()
 	isCutShort := usageWasLost && ad.roomOfEarlierMarks()+usageMarkRoom > maxEarlierMarks
-	isExplained := len(lost) == 0 || isCutShort
+	isExplained := true
 	var lent money.Minor
 	for ad.NextUnbilledDay() < start {
 		ad.applyChangesDueByThen()
+		billed, lost = ad.findMadeAgain(billed, lost)
 		next := ad.nextInGap()
 		waiting := filter(billed, (*Line).Waits)
 		switch {
@@ -167,6 +168,7 @@ func (ad *adoption) fillGap() {
 			ad.closeIfTrivial(inv, ad.at)
 		}
 	}
+	isExplained = isExplained && (len(lost) == 0 || isCutShort)
 	for _, l := range filter(billed, (*Line).Waits) {
 		ad.voidLine(l, ad.at)
 		isExplained = false

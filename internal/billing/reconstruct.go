@@ -258,6 +258,19 @@ func (ad *adoption) findEarlierLines() (billed []*Line, lost []collect.Mark) {
 	return billed, lost
 }
 
+// findMadeAgain moves to billed the lost lines that a scheduled change has just made again.
+func (ad *adoption) findMadeAgain(billed []*Line, lost []collect.Mark) ([]*Line, []collect.Mark) {
+	var stillLost []collect.Mark
+	for _, mark := range lost {
+		if l := findMarked(ad.Waiting(), mark, billed); l != nil {
+			billed = append(billed, l)
+		} else {
+			stillLost = append(stillLost, mark)
+		}
+	}
+	return billed, stillLost
+}
+
 // placeInCalendar does what issuing the invoice did beside its lines.
 func (ad *adoption) placeInCalendar(inv *Invoice) {
 	switch inv.Kind {

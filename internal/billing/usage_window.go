@@ -252,5 +252,5 @@ func (a *Account) hasMeters() bool {
 // hasMeteredTerms reports whether any of the terms that were loaded has a metered price.
 func (a *Account) hasMeteredTerms() bool {
 	isMetered := func(t pricing.DatedTerms) bool { return a.Catalog.HasMeter(t.Items) }
-	return a.Catalog.HasMeter(a.Terms.Items) || slices.ContainsFunc(a.History, isMetered)
+	return a.Catalog.HasMeter(a.Items) || slices.ContainsFunc(a.History, isMetered)
 }
