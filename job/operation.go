@@ -133,7 +133,7 @@ func (o *operation) applyOnce(a *billing.Account) (billing.Applied, error) {
 }
 
 // forgone adds up what an edit has just given up: those of the lines that waited before it that are now voided,
-// and any amount too small to charge that it wrote off.
+// and any amount too small to charge that it wrote off. A write-off that names an invoice is about that one's credit.
 func forgone(a *billing.Account, waited []*billing.Line) (sum money.Minor) {
 	for _, line := range waited {
 		if !line.VoidedAt.IsZero() {
@@ -141,7 +141,7 @@ func forgone(a *billing.Account, waited []*billing.Line) (sum money.Minor) {
 		}
 	}
 	for _, entry := range a.BalanceEntries {
-		if entry.Cause == billing.WrittenOff && entry.Amount < 0 {
+		if entry.Cause == billing.WrittenOff && entry.Amount < 0 && entry.InvoiceID == "" {
 			sum -= entry.Amount
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"biller/internal/billing"
 	"biller/internal/calendar"
+	"biller/internal/money"
 	"biller/internal/pricing"
 	"biller/ledger/internal/table"
 )
@@ -39,7 +40,10 @@ type storedAccount struct {
 	catalog     *storedCatalog
 }
 
-type lineState struct{ waits, unclaimed bool }
+type lineState struct {
+	waits, unclaimed bool
+	writtenOff       money.Minor
+}
 
 type unlinkedState struct {
 	resolution billing.Resolution
@@ -48,10 +52,12 @@ type unlinkedState struct {
 
 func stateOfPeriod(p *billing.Period) billing.Period           { return *p }
 func stateOfInvoice(inv *billing.Invoice) billing.Progress     { return inv.Progress }
-func stateOfLine(l *billing.Line) lineState                    { return lineState{l.Waits(), l.Unclaimed} }
 func stateOfChange(s *billing.ScheduledChange) time.Time       { return s.EndedAt }
 func stateOfWindow(w *billing.UsageWindow) billing.BilledUsage { return w.BilledUsage }
 func stateOfRefund(r *billing.Refund) billing.RefundProgress   { return r.RefundProgress }
+func stateOfLine(l *billing.Line) lineState {
+	return lineState{l.Waits(), l.Unclaimed, l.WrittenOff}
+}
 func stateOfUnlinked(u *billing.UnlinkedIntent) unlinkedState {
 	return unlinkedState{u.Resolution, u.Cancels}
 }

@@ -110,7 +110,7 @@ var (
 	progressColumns = table.Invoices.Only(slices.Concat(invoiceKey, table.ColumnsOf[billing.Progress]().Names())...).
 			Except("currency")
 	lineStateColumns = table.Lines.Only(
-		"account_id", "number", "invoice_name", "invoice_revision", "voided_at", "unclaimed")
+		"account_id", "number", "invoice_name", "invoice_revision", "voided_at", "unclaimed", "written_off_minor")
 )
 
 // accountColumnsSetApart are the key, and the columns that updateAccounts has to convert from text.

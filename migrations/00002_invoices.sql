@@ -272,6 +272,7 @@ CREATE TABLE invoices (
 CREATE TABLE lines (
   amount_minor     bigint NOT NULL,
   unit_minor       bigint,
+  written_off_minor bigint,
   created_at       timestamptz NOT NULL,
   voided_at        timestamptz,
   reconstructed_at timestamptz,

@@ -61,8 +61,3 @@ func (a *Account) carry(inv *Invoice, amount money.Minor, why string, now time.T
 		BalanceEntry{At: now, Amount: amount, Cause: CarriedOver, InvoiceID: inv.ID(), Description: description},
 	)
 }
-
-// clearBalance brings the balance to zero.
-func (a *Account) clearBalance(cause BalanceCause, description string, now time.Time) {
-	a.moveBalance(BalanceEntry{At: now, Amount: -a.Balance, Cause: cause, Description: description})
-}

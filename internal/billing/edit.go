@@ -183,6 +183,8 @@ func ReachOf(edit Edit, requestID string) (reach Reach) {
 		reach.UsageEvents = e.Events
 	case Resume:
 		reach.Since = e.At
+	case WaiveCredit:
+		reach.Since = calendar.NewDate(1970, 1, 1) // any line may have given the credit
 	case Credit:
 		reach = ReachToPayBack(e.Invoice)
 	case RefundByTransfer:

@@ -133,6 +133,6 @@ func (WaiveCredit) apply(a *Account, _ string, now time.Time) ([]*Invoice, error
 	for _, l := range a.Waiting() {
 		a.voidLine(l, now)
 	}
-	a.clearBalance(WrittenOff, "Credit written off by an operator", now)
+	a.writeOffBalance(now)
 	return nil, nil
 }

@@ -25,6 +25,8 @@ type Line struct {
 	InvoiceRevision int       `db:"invoice_revision"`
 	VoidedAt        time.Time `db:"voided_at"`
 
+	WrittenOff money.Minor `db:"written_off_minor"` // of the credit that it gave, with the tax
+
 	// Unclaimed is true of a reconstructed line until the edit that made it is entered again.
 	Unclaimed       bool      `db:"unclaimed"`
 	ReconstructedAt time.Time `db:"reconstructed_at"`
@@ -189,6 +191,7 @@ func (a *Account) addWaiting(line pricing.Line, now time.Time) *Line {
 	l := a.newLine(line, now)
 	l.Request = a.pass.request
 	a.recordLine(SubscriptionAdjusted, line, now)
+	a.undoWriteOff(l, now)
 	return l
 }
 

@@ -93,7 +93,7 @@ func (a *app) waiveCommand() *cobra.Command {
 as usual.` + cancelsFirst,
 		Example: `  biller subscription waive sub_0042 --reason "goodwill, ticket 1187"
   biller subscription waive --ids affected.txt --period 2027-03-14 --reason "outage"
-  biller subscription waive sub_0042 --credit --reason "paid out by bank transfer"`,
+  biller subscription waive sub_0042 --credit --reason "not claimed within a year"`,
 	}
 	target := periodFlag(cmd)
 	dataFlags(cmd, func(f *pflag.FlagSet) {

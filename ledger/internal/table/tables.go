@@ -14,7 +14,7 @@ var (
 	Periods    = ColumnsOf[billing.Period]("skipped_minor")
 	Invoices   = ColumnsOf[billing.Invoice](
 		"new_base_minor", "new_discount_minor", "cancels", "poisonings", "to_settle_minor", "seller_version")
-	Lines               = ColumnsOf[billing.Line]("unit_minor", "reverses", "invoice_revision")
+	Lines               = ColumnsOf[billing.Line]("unit_minor", "reverses", "invoice_revision", "written_off_minor")
 	ScheduledChanges    = ColumnsOf[billing.ScheduledChange]()
 	Holds               = ColumnsOf[billing.Hold]()
 	BalanceEntries      = ColumnsOf[billing.BalanceEntry]()
