@@ -94,6 +94,9 @@ func (r *reconciliation) reconcile(ctx context.Context) (err error) {
 	if err := r.followRefunds(ctx); err != nil {
 		return fmt.Errorf("follow refunds: %w", err)
 	}
+	if err := r.takeDisputes(ctx); err != nil {
+		return fmt.Errorf("record disputes: %w", err)
+	}
 	if err := r.books.BarDisputedMethods(ctx); err != nil {
 		return fmt.Errorf("bar disputed payment methods: %w", err)
 	}
@@ -177,6 +180,29 @@ func (r *reconciliation) takeReturn(ctx context.Context, back ledger.BankReturn)
 		r.Returned++
 	}
 	return err
+}
+
+// takeDisputes sets each dispute against the credit that its invoice has given.
+func (r *reconciliation) takeDisputes(ctx context.Context) error {
+	payments, err := r.books.PaymentsWithDisputeNews(ctx)
+	if err != nil {
+		return err
+	}
+	for _, payment := range payments {
+		err := r.run.Edit(ctx, ledger.Work{
+			Accounts: []string{payment.AccountID},
+			Pass:     *r.newPass(billing.ToEdit),
+			Reach:    billing.ReachToPayBack(payment.Invoice),
+			Apply: func(a *billing.Account) error {
+				a.SawDisputed(a.Invoice(payment.Invoice), payment.Amount, r.Ledger.Now())
+				return nil
+			},
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *reconciliation) compare(ctx context.Context, asked []string) error {

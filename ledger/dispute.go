@@ -8,6 +8,7 @@ import (
 	"github.com/lib/pq"
 
 	"biller/internal/billing"
+	"biller/internal/money"
 	"biller/ledger/internal/table"
 )
 
@@ -78,4 +79,30 @@ func liftDisputes(tx *sqlx.Tx, methods []string) error {
 		SET lifted_at = biller_now()
 		WHERE payment_method = ANY ($1) AND lifted_at IS NULL`, pq.StringArray(methods))
 	return err
+}
+
+// DisputedPayment is a payment of which another amount stands disputed than its invoice has taken in.
+type DisputedPayment struct {
+	AccountID string      `db:"account_id"`
+	Invoice   string      `db:"name"`
+	Amount    money.Minor `db:"amount_minor"` // zero once the dispute is won
+}
+
+// PaymentsWithDisputeNews leaves out the debits that a bank has returned, since those are owed again.
+func (r *Reconciliation) PaymentsWithDisputeNews(ctx context.Context) (payments []DisputedPayment, err error) {
+	err = r.query(ctx, func(tx *sqlx.Tx) error {
+		payments = nil
+		return tx.Select(&payments, `
+			SELECT i.account_id, i.name, -sum(t.charged_minor)::bigint AS amount_minor
+			FROM balance_transactions t
+			JOIN invoices i ON i.charge_id = t.charge_id AND i.currency = t.charged_in
+			WHERE t.category <> 'charge'
+				AND t.category IN ('dispute', 'dispute_reversal')
+				AND NOT t.bank_return
+				AND i.state = 'paid'
+			GROUP BY i.account_id, i.name, i.disputed_minor
+			HAVING -sum(t.charged_minor) <> coalesce(i.disputed_minor, 0)
+			ORDER BY 1, 2`)
+	})
+	return payments, err
 }

@@ -197,6 +197,8 @@ CREATE TABLE invoices (
   to_settle_minor    bigint,
   new_base_minor     bigint,
   new_discount_minor bigint,
+  disputed_minor     bigint,
+  disputed_credit_minor bigint,
   issued_at          timestamptz NOT NULL,
   opened_at          timestamptz NOT NULL,
   changed_at         timestamptz NOT NULL,

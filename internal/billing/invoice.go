@@ -70,6 +70,9 @@ type Progress struct {
 	ToSettle money.Minor `db:"to_settle_minor"` // likewise, once Stripe has canceled the intent
 	Overdue  bool        `db:"overdue"`
 
+	Disputed       money.Minor `db:"disputed_minor"`        // of its payment, as a reconciliation last took in
+	DisputedCredit money.Minor `db:"disputed_credit_minor"` // what that took from the balance
+
 	// What a revision is to have, once Stripe has canceled the intent. NewEnd is zero if none is wanted.
 	NewEnd      calendar.Date `db:"new_end"`
 	NewBase     money.Minor   `db:"new_base_minor"`

@@ -2,6 +2,7 @@ package billing
 
 import (
 	"slices"
+	"time"
 
 	"biller/internal/calendar"
 	"biller/internal/collect"
@@ -92,6 +93,14 @@ func (a *Account) creditedByCorrections(inv *Invoice) money.Minor {
 	}
 	_, total := inv.Split(credited, inv.Currency)
 	return total
+}
+
+// invoiceWaitingCorrections brings into the balance the credit that waits for an invoice's periods and usage.
+func (a *Account) invoiceWaitingCorrections(inv *Invoice, now time.Time) {
+	correctsInvoice := func(l *Line) bool {
+		return l.PeriodStart != 0 && slices.ContainsFunc(inv.Lines, l.correctsAsOne)
+	}
+	a.invoiceWaitingCredit(filter(a.Waiting(), correctsInvoice), now)
 }
 
 // billedWith returns all that stands billed for a line's window of usage, or else for the days of its period.

@@ -67,10 +67,7 @@ func (a *Account) acceptRefund(inv *Invoice, s collect.StripeRefund, now time.Ti
 func (a *Account) payOutExcess(inv *Invoice, r *Refund, now time.Time) {
 	excess := r.Amount - a.uncorrected(inv)
 	if excess > 0 {
-		correctsInvoice := func(l *Line) bool {
-			return l.PeriodStart != 0 && slices.ContainsFunc(inv.Lines, l.correctsAsOne)
-		}
-		a.invoiceWaitingCredit(filter(a.Waiting(), correctsInvoice), now)
+		a.invoiceWaitingCorrections(inv, now)
 	}
 	credit := max(0, -a.Balance)
 	r.Payout = max(excess, min(r.Amount, credit, inv.owedByFailedRefunds()))

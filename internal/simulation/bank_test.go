@@ -53,8 +53,8 @@ func isDebit(p stripesim.Payment) bool { return strings.HasPrefix(p.Charge, "py_
 
 func isCard(p stripesim.Payment) bool { return !isDebit(p) }
 
-// isCreditedByProration is true of a payment whose refund may pay out credit. Whether that has been spent by the time
-// of the next reconciliation depends on which runs survived.
+// isCreditedByProration is true of a payment whose refund or dispute may take credit. Whether that has been spent by
+// the time of the next reconciliation depends on which runs survived.
 func (s *simulation) isCreditedByProration(p stripesim.Payment) bool {
 	const credits = `
 		SELECT number::text FROM lines
@@ -77,7 +77,7 @@ func (s *simulation) refund(d dice) {
 }
 
 func (s *simulation) dispute(d dice) {
-	if p, sub := s.recentPayment(d, isCard); sub != nil {
+	if p, sub := s.recentPayment(d, isCard); sub != nil && !s.isCreditedByProration(p) {
 		_, err := s.Sim.Dispute(p.Charge)
 		s.Must(err)
 		s.payBack(sub, p, p.Amount, "disputes")

@@ -13,7 +13,8 @@ var (
 	DatedTerms = ColumnsOf[pricing.DatedTerms]("discount_percent")
 	Periods    = ColumnsOf[billing.Period]("skipped_minor")
 	Invoices   = ColumnsOf[billing.Invoice](
-		"new_base_minor", "new_discount_minor", "cancels", "poisonings", "to_settle_minor", "seller_version")
+		"new_base_minor", "new_discount_minor", "cancels", "poisonings", "to_settle_minor", "seller_version",
+		"disputed_minor", "disputed_credit_minor")
 	Lines               = ColumnsOf[billing.Line]("unit_minor", "reverses", "invoice_revision", "written_off_minor")
 	ScheduledChanges    = ColumnsOf[billing.ScheduledChange]()
 	Holds               = ColumnsOf[billing.Hold]()
