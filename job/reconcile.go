@@ -172,7 +172,7 @@ func (r *reconciliation) takeReturn(ctx context.Context, back ledger.BankReturn)
 		Pass:     *r.newPass(billing.ToEdit),
 		Reach:    billing.Reach{Invoices: []string{back.Invoice}},
 		Apply: func(a *billing.Account) error {
-			returned = a.Return(back.ChargeID, back.Reason, back.At, r.Ledger.Now())
+			returned = a.Return(back.ChargeID, back.Reason, back.MethodType, back.At, r.Ledger.Now())
 			return nil
 		},
 	})

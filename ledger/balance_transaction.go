@@ -73,11 +73,12 @@ func addBalanceTransactions(tx *sqlx.Tx, transactions []*billing.BalanceTransact
 
 // BankReturn is a debit that the ledger has as paid, and that the bank has taken back.
 type BankReturn struct {
-	AccountID string    `db:"account_id"`
-	Invoice   string    `db:"name"`
-	ChargeID  string    `db:"charge_id"`
-	Reason    string    `db:"reason"`
-	At        time.Time `db:"created_at"`
+	AccountID  string    `db:"account_id"`
+	Invoice    string    `db:"name"`
+	ChargeID   string    `db:"charge_id"`
+	Reason     string    `db:"reason"`
+	MethodType string    `db:"method_type"`
+	At         time.Time `db:"created_at"`
 }
 
 // takenBack is true of the charge c if disputes, or its own failure, have left Stripe without its money.
@@ -98,7 +99,8 @@ func (r *Reconciliation) BankReturns(ctx context.Context) (returns []BankReturn,
 	err = r.query(ctx, func(tx *sqlx.Tx) error {
 		returns = nil
 		return tx.Select(&returns, `
-			SELECT i.account_id, i.name, i.charge_id, coalesce(back.reason, '') AS reason, back.created_at
+			SELECT i.account_id, i.name, i.charge_id, coalesce(back.reason, '') AS reason,
+				coalesce(back.method_type, '') AS method_type, back.created_at
 			FROM balance_transactions back
 			JOIN invoices i ON i.charge_id = back.charge_id
 			JOIN stripe_charges c ON c.id = back.charge_id

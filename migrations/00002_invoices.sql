@@ -334,6 +334,7 @@ ALTER INDEX movements_pkey RENAME TO balance_transactions_pkey;
 ALTER INDEX movements_by_time RENAME TO balance_transactions_by_time;
 ALTER INDEX movements_against_charges RENAME TO balance_transactions_against_charges;
 ALTER TABLE balance_transactions DROP CONSTRAINT our_movement_has_a_period, ADD invoice_id text COLLATE "C",
+  ADD method_type text,
   ADD learned_at timestamptz; -- when it was first read; null if that was before the upgrade
 ALTER TABLE balance_transactions ALTER learned_at SET DEFAULT nullif(current_setting('biller.now', true), '')::timestamptz;
 UPDATE balance_transactions SET invoice_id = subscription_id || ':' || period_start WHERE charge_id IS NOT NULL;

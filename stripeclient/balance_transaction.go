@@ -88,6 +88,9 @@ func (c *Client) balanceTransaction(namespace string, t *transactionJSON) *billi
 	}
 	// A debit that fails after it has succeeded comes as a dispute.
 	m.BankReturn = m.Category == billing.CategoryChargeFailure || m.Category == billing.CategoryDispute && raw.isDebit()
+	if m.BankReturn {
+		m.MethodType = raw.Method.Type
+	}
 	return m
 }
 

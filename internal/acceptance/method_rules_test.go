@@ -308,3 +308,25 @@ func TestUSBankAccountThatComesBackHasNoMoreTries(t *testing.T) {
 	wantTries(w, 3+2)
 	w.WantStates("a", "unpaid")
 }
+
+func TestAReturnedDebitIsOneOfAUSBankAccountsThreeTries(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "payment_method=pm_usBankAccount", "interval=year")
+	for i, days := range [][2]string{
+		{"2027-03-01", "2027-03-07"}, {"2027-03-08", "2027-03-14"}, {"2027-03-15", "2027-03-21"},
+	} {
+		if i > 0 {
+			play(w, "retry a")
+		}
+		play(w, days[:]...)
+		_, err := w.Sim.ReturnDebit(w.Sim.Payments()[i].Charge)
+		w.Must(err)
+		w.Sim.Advance(time.Hour)
+		play(w, "biller reconcile")
+	}
+	w.Exit(2, sub("retry a")...).Says("three times")
+	play(w, useGoodCard, "retry a", "2027-03-22")
+	wantTries(w, 3+1)
+	w.WantStates("a", "paid")
+}

@@ -88,4 +88,5 @@ type BalanceTransaction struct {
 	Charged        money.Minor    `db:"charged_minor"` // Gross as the customer saw it
 	ChargedIn      money.Currency `db:"charged_in"`
 	BankReturn     bool           `db:"bank_return"` // the customer's bank took a debit back
+	MethodType     string         `db:"method_type"` // of a bank return
 }

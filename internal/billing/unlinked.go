@@ -250,7 +250,7 @@ func (a *Account) isOvertaken(u *UnlinkedIntent) bool {
 
 // Return makes a paid invoice owed again because the bank took the money back, and reports whether the charge
 // was that of a loaded invoice. A further payment that had seemed one too many is then adopted after all.
-func (a *Account) Return(charge, reason string, at, now time.Time) bool {
+func (a *Account) Return(charge, reason, methodType string, at, now time.Time) bool {
 	i := slices.IndexFunc(
 		a.Invoices,
 		func(inv *Invoice) bool { return inv.State == collect.Paid && inv.ChargeID == charge },
@@ -259,7 +259,7 @@ func (a *Account) Return(charge, reason string, at, now time.Time) bool {
 		return false
 	}
 	inv := a.Invoices[i]
-	inv.Return(at)
+	inv.Return(methodType, at)
 	a.recordInvoice(PeriodReturned, inv, at).learnedAt(now).Code = reason
 	for _, u := range a.Unlinked {
 		if u.Resolution == Extra && u.InvoiceName == inv.Name {

@@ -205,8 +205,11 @@ func (c *Collection) dropIntent() {
 // SettleFree records an amount of zero as paid.
 func (c *Collection) SettleFree(now time.Time) { c.fire(nothingToCharge, now) }
 
-// Return makes a payment owed again because the bank took it back.
-func (c *Collection) Return(now time.Time) {
+// Return makes a payment owed again because the bank took it back. To ACH that is one more debit that failed.
+func (c *Collection) Return(methodType string, now time.Time) {
+	if methodType == achType {
+		c.FailedDebits.add(c.Method)
+	}
 	c.FirstDeclinedAt = time.Time{}
 	c.fire(bankReturned, now)
 }

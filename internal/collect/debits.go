@@ -2,6 +2,9 @@ package collect
 
 import "strings"
 
+// achType is Stripe's name for a payment method that is debited through ACH.
+const achType = "us_bank_account"
+
 // achTries is the first debit of a US bank account, and the two retries that Nacha's rules allow.
 const achTries = 3
 
@@ -19,6 +22,8 @@ func (d FailedDebits) on(method string) (count int) {
 	}
 	return count
 }
+
+func (d *FailedDebits) add(method string) { d.raise(method, d.on(method)+1) }
 
 // raise brings a method's count up to some number.
 func (d *FailedDebits) raise(method string, count int) {

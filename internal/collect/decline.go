@@ -69,7 +69,7 @@ func (d Decline) Hard() bool {
 // IsMerchantsLimit reports whether Stripe refused a debit for the merchant's own limit, and asked no bank.
 func (d Decline) IsMerchantsLimit() bool { return isMerchantsLimit(d.Code) }
 
-func (d Decline) isACH() bool { return d.MethodType == "us_bank_account" }
+func (d Decline) isACH() bool { return d.MethodType == achType }
 
 // bar is the bar that the decline puts on a method.
 func (d Decline) bar(method string) Bar {

@@ -104,7 +104,7 @@ func (x *Exchange) decline(in *Intent) {
 	case followsUnseenTries:
 		x.FailedDebits.raise(method, achTries) // a restore has lost their number
 	default:
-		x.FailedDebits.raise(method, x.FailedDebits.on(method)+1)
+		x.FailedDebits.add(method)
 	}
 	x.DeclineCode = cmp.Or(why.Code, "generic_decline")
 
