@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -238,6 +239,44 @@ func TestUsageGetsWhatTheProratedFeeLeavesOfACoupon(t *testing.T) {
 			[]string{"2027-04-01", "at 2027-04-16", "use e1 150 2027-04-10", "2027-05-01", "2027-10-01",
 				"change a --amount 100 --prorate", "2027-11-01", "2027-12-01"},
 			[]string{"usage/2027-05-01 5000", "usage/2027-11-01 5000"},
+		},
+	})
+}
+
+// Each comes to what it would have, had the edit been made on its day.
+func TestABackdatedProrationDividesACouponAnew(t *testing.T) {
+	const coupon = " items=calls coupon=hundred-off start=2027-04-01"
+	billed := []string{"2027-04-01", "at 2027-04-16", "use e1 150 2027-04-10", "2027-05-01", "at 2027-05-03"}
+	whileHalted := func(edit string) []string {
+		return slices.Concat(billed, []string{"biller halt --reason test", edit, "biller resume", "2027-06-01"})
+	}
+	playEachPriced(t, map[string]scenario{
+		// The fee takes 10 and then 30, which leaves the usage 60 of the 80 that it has had.
+		"after an upgrade": {
+			"amount=20" + coupon, whileHalted("change a --amount 60 --prorate --at 2027-04-16"),
+			[]string{"2027-05-01 7000", "2027-06-01 2000"},
+		},
+		// The fee takes 50 and then 10, which leaves the usage 40. An adjustment shows what is credited.
+		"after a downgrade": {
+			"amount=100" + coupon,
+			append(whileHalted("change a --amount 20 --prorate --at 2027-04-16"),
+				"adjust a --amount 100 --now --request-id fee", "2027-06-02"),
+			[]string{"2027-05-01 15000", "change/fee 6000"},
+		},
+		"after a cancellation": {
+			"amount=100" + coupon,
+			slices.Concat(billed, []string{
+				"cancel a --at 2027-04-16 --prorate", "adjust a --amount 100", "2027-05-03",
+			}),
+			[]string{"2027-05-01 15000", "final/2027-04-16 5000"},
+		},
+		"and again when that is taken back": {
+			"amount=100" + coupon,
+			slices.Concat(billed, []string{
+				"biller halt --reason test", "cancel a --at 2027-04-16 --prorate",
+				"resume a --undo-cancel --at 2027-04-16", "biller resume", "use e2 10 2027-04-11", "2027-06-01",
+			}),
+			[]string{"2027-05-01 15000", "2027-06-01 1000"},
 		},
 	})
 }

@@ -150,8 +150,10 @@ func (a *Account) creditPeriod(p *Period, from calendar.Date, now time.Time) {
 	if wasCreditedBeforeRestore && p != a.lastPeriod() {
 		return // the lost history went on to later periods, and so has billed any of these days again
 	}
-	p.UnbilledFrom = from
-	p.UnbilledAt = now
+	a.redivideCoupon(p, now, func() {
+		p.UnbilledFrom = from
+		p.UnbilledAt = now
+	})
 }
 
 // creditPaidElsewhere credits the days from a day on that another system billed, which are then biller's to bill.

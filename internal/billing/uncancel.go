@@ -42,7 +42,7 @@ func (a *Account) restoreUnusedDays(p *Period, now time.Time) {
 			Amount: terms.PriceOf(back, p.End).Net(), PeriodStart: p.Start, From: back, To: p.End,
 		}, now)
 	}
-	p.billAllDays()
+	a.redivideCoupon(p, now, p.billAllDays)
 	if a.CancelAt != 0 && a.CancelAt < p.End {
 		a.creditPeriod(p, a.CancelAt, now)
 	}

@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,12 +35,49 @@ func (a *Account) usageByPeriod() map[calendar.Date]periodUsage {
 // usageDiscounts are what comes off more usage in a window. A window counts the prorations that are dated before its
 // end, and puts right what the period's earlier windows had of the coupon. So the order of billing does not matter.
 func (a *Account) usageDiscounts(w *UsageWindow, had periodUsage, more money.Minor) []pricing.Line {
+	tariff, _ := a.tariffOfUsage(w)
+	return tariff.DiscountLines(w.PeriodStart, a.chargesWith(w, had), a.chargesWith(w, had.with(w, more)))
+}
+
+// chargesWith are those of a window's period, if it has had some usage.
+func (a *Account) chargesWith(w *UsageWindow, u periodUsage) pricing.Charges {
 	tariff, fee := a.tariffOfUsage(w)
-	charges := func(u periodUsage) pricing.Charges {
-		toFee := a.couponToFee(tariff, fee, w.PeriodStart, u.until)
-		return pricing.Charges{Fee: fee, Usage: u.priced, CouponToFee: toFee}
+	return pricing.Charges{Fee: fee, Usage: u.priced, CouponToFee: a.couponToFee(tariff, fee, w.PeriodStart, u.until)}
+}
+
+// redivideCoupon makes a proration of a period. If that reaches back into windows that are billed, it also puts right
+// what those have had of the coupon, since later windows take for granted that they counted the proration.
+func (a *Account) redivideCoupon(p *Period, now time.Time, prorate func()) {
+	w := a.lastBilledWindow(p)
+	// A payment that was adopted after a restore has counted the lost prorations, which are being entered again.
+	if w == nil || a.wasBilledBeforeRestore(w) {
+		prorate()
+		return
 	}
-	return tariff.DiscountLines(w.PeriodStart, charges(had), charges(had.with(w, more)))
+	had := a.usageByPeriod()[p.Start]
+	tariff, _ := a.tariffOfUsage(w)
+	before := a.chargesWith(w, had)
+	prorate()
+	for _, line := range tariff.DiscountLines(p.Start, before, a.chargesWith(w, had)) {
+		line.Description = "Correction of: " + line.Description
+		line.Amount += max(0, a.excessCredit(w, -line.Amount))
+		a.addWaiting(w.claimLine(line), now)
+	}
+}
+
+// lastBilledWindow is the one of a period that ends last. It is nil if there is none.
+func (a *Account) lastBilledWindow(p *Period) (last *UsageWindow) {
+	for _, w := range a.Windows {
+		if w.PeriodStart == p.Start && w.isBilled() && (last == nil || w.End > last.End) {
+			last = w
+		}
+	}
+	return last
+}
+
+func (a *Account) wasBilledBeforeRestore(w *UsageWindow) bool {
+	isReconstructed := func(l *Line) bool { return l.invoice != nil && l.invoice.Reconstructed }
+	return w.Adopted || slices.ContainsFunc(a.usageLines(w.PriceID, w.Start), isReconstructed)
 }
 
 // tariffOfUsage has the discount and the coupon of the period in which a window lies, whenever it is billed.
@@ -75,8 +113,8 @@ func (a *Account) couponToFee(tariff *pricing.Tariff, fee money.Minor, start, en
 		return 0
 	}
 	prorated := pricing.Prorated{Start: start, End: inv.End, Fee: fee, BilledUntil: inv.End}
-	if wasCredited := p.UnbilledFrom != 0 || !p.CutAt.IsZero(); wasCredited && p.billedUntil() == end {
-		prorated.BilledUntil = min(end, inv.End)
+	if wasCredited := p.UnbilledFrom != 0 || !p.CutAt.IsZero(); wasCredited && p.billedUntil() <= end {
+		prorated.BilledUntil = min(p.billedUntil(), inv.End)
 	}
 	for field := range strings.FieldsSeq(p.ProratedBy) {
 		// The history of an account that is rewound ends earlier.
@@ -94,9 +132,13 @@ func (a *Account) setProratedTerms(terms pricing.Terms, from calendar.Date, now 
 	p := a.periodOn(from)
 	isNewFee := a.cyclePriceOn(terms, from) != a.cyclePriceOn(a.termsOn(from), from) ||
 		terms.Discount != a.termsOn(from).Discount
-	if p != nil && a.billedOn(from) != nil && isNewFee {
+	if p == nil || a.billedOn(from) == nil || !isNewFee {
+		a.setTermsFrom(terms, from, now)
+		return
+	}
+	a.redivideCoupon(p, now, func() {
 		place := max(1, len(a.History)) // a history begins with the terms that the subscription was added with
 		p.ProratedBy = strings.TrimSpace(p.ProratedBy + " " + strconv.Itoa(place))
-	}
-	a.setTermsFrom(terms, from, now)
+		a.setTermsFrom(terms, from, now)
+	})
 }
