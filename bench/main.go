@@ -32,12 +32,10 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{"charge", apiCharge}, {"bulk", bulk}, {"export", export}, {"deliveries", deliveries},
-	{"entitlement", entitlement},
-	{"speed", speed}, {"limits", limits}, {"listing", listing}, {"pending", pending}, {"scale", scale},
-	{"usage", meteredUsage}, {"move", moveFromStripe},
-	{"import", importing}, {"closing", closing}, {"upgrade", upgrade},
-	{"report", monthlyReport},
+	{"speed", speed}, {"limits", limits}, {"listing", listing}, {"pending", pending}, {"closing", closing},
+	{"charge", apiCharge}, {"batches", batches}, {"entitlement", entitlement}, {"deliveries", deliveries},
+	{"export", export}, {"import", importing}, {"usage", meteredUsage}, {"bulk", bulk}, {"scale", scale},
+	{"report", monthlyReport}, {"move", moveFromStripe}, {"upgrade", upgrade},
 }
 
 func main() {

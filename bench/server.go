@@ -34,7 +34,7 @@ func (t *trial) output(args ...string) string {
 func (t *trial) serve(flags ...string) *server {
 	s := &server{
 		cmd:    exec.CommandContext(t.ctx, t.biller, append([]string{"serve", "--listen=127.0.0.1:0"}, flags...)...),
-		token:  strings.TrimSpace(t.output("token", "create", "bench", "--scope=read,write")),
+		token:  strings.TrimSpace(t.output("token", "create", "bench", "--scope=read,write,usage")),
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}},
 	}
 	log := get(os.CreateTemp(t.dir, "log-"))

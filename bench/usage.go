@@ -22,8 +22,6 @@ func meteredUsage(l *lab) {
 	header("Command", "Seconds", "Peak MB")
 	timeUsageShow(l)
 	timeUsageImport(l)
-	fmt.Println()
-	timeUsageBatches(l)
 }
 
 // newMeteredTrial has n subscriptions with one meter, whose running window began on 15 February.

@@ -1,70 +1,106 @@
 package main
 
 import (
+	"encoding/json"
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/lib/pq"
-
-	"biller/internal/billing"
-	"biller/ledger"
 )
+
+var stored = flag.Int("stored", 20_000_000, "events that are stored already, for the second half of batches")
 
 const (
-	senders           = 4
-	batchesPerSender  = 75
-	eventsPerBatch    = 1000
-	defaultMaxBacklog = 35 * 24 * time.Hour
+	senders          = 4
+	batchesPerSender = 75
+	eventsPerBatch   = 1000
 )
 
-// timeUsageBatches compares the ledger's recording of batches with the least that PostgreSQL could do for them.
-func timeUsageBatches(l *lab) {
+type event struct {
+	ID           string `json:"id"`
+	Subscription string `json:"subscription"`
+	Meter        string `json:"meter"`
+	Quantity     string `json:"quantity"`
+	At           string `json:"at"`
+}
+
+// batches compares usage that is sent to the API with the least that PostgreSQL could do for the same events.
+func batches(l *lab) {
 	t := l.newMeteredTrial(meteredSubscriptions)
 	defer t.close()
-	now := func() time.Time { return today }
-	books := get(ledger.Open(l.ctx, ledger.Options{URL: l.server.URL(t.database), Now: now}))
-	defer books.Close()
 	t.exec(`CREATE TABLE bare (at timestamptz, subscription text COLLATE "C", id text COLLATE "C", meter text,
 		quantity numeric, PRIMARY KEY (subscription, id))`)
+	s := t.serve()
+	defer s.stop()
 
-	header(fmt.Sprintf("Batches of %d from %d senders", eventsPerBatch, senders), "Events a second")
-	fmt.Printf("| A bare insert into a table with one index | %.0f |\n", sendBatches(t.insertBare))
-	t.settle()
-	fmt.Printf("| `Ledger.RecordUsage` | %.0f |\n", sendBatches(func(batch []billing.UsageEvent) {
-		if receipt := get(books.RecordUsage(l.ctx, batch, defaultMaxBacklog)); receipt.Accepted != len(batch) {
-			must(fmt.Errorf("%d of %d events were accepted", receipt.Accepted, len(batch)))
-		}
-	}))
+	header("Stored", "A bare insert, events/s", "Through the API", "Ratio")
+	compare := func(stored int) {
+		t.settle()
+		bare := sendBatches(stored, t.prepareBare)
+		t.settle()
+		api := sendBatches(stored, s.prepareBatch)
+		fmt.Printf("| %d | %.0f | %.0f | %.2f |\n", stored, bare, api, api/bare)
+		t.printStatements()
+	}
+	compare(0)
+	if *stored > 0 {
+		t.storeEvents(meteredSubscriptions, *stored/meteredSubscriptions)
+		t.exec(`INSERT INTO bare SELECT at, subscription_id, id, meter, quantity FROM usage_events ON CONFLICT DO NOTHING`)
+		compare(*stored)
+	}
 }
 
-func (t *trial) insertBare(batch []billing.UsageEvent) {
+func (s *server) prepareBatch(batch []event) (send func()) {
+	body := string(get(json.Marshal(map[string][]event{"events": batch})))
+	return func() {
+		answer := s.send(http.MethodPost, "/v1/usage", "unused", body)
+		if !strings.Contains(answer, fmt.Sprintf(`"accepted":%d`, len(batch))) {
+			must(fmt.Errorf("not all events were accepted: %.200s", answer))
+		}
+	}
+}
+
+func (t *trial) prepareBare(batch []event) (send func()) {
 	var times, subscriptions, ids, meters, quantities pq.StringArray
 	for _, e := range batch {
-		times = append(times, e.At.Format(time.RFC3339Nano))
-		subscriptions = append(subscriptions, e.SubscriptionID)
+		times = append(times, e.At)
+		subscriptions = append(subscriptions, e.Subscription)
 		ids = append(ids, e.ID)
 		meters = append(meters, e.Meter)
-		quantities = append(quantities, string(e.Quantity))
+		quantities = append(quantities, e.Quantity)
 	}
-	t.exec(`INSERT INTO bare SELECT * FROM unnest($1::timestamptz[], $2::text[], $3::text[], $4::text[], $5::numeric[])
-		ON CONFLICT DO NOTHING`, times, subscriptions, ids, meters, quantities)
+	return func() {
+		t.exec(`
+			INSERT INTO bare SELECT * FROM unnest($1::timestamptz[], $2::text[], $3::text[], $4::text[], $5::numeric[])
+			ON CONFLICT DO NOTHING`, times, subscriptions, ids, meters, quantities)
+	}
 }
 
-// sendBatches sends the same events of the last hour on each call, and returns how many it sent a second.
-func sendBatches(send func([]billing.UsageEvent)) float64 {
+// sendBatches sends the events of the last hour that a seed gives, and returns how many it sent a second. They are
+// made beforehand, since an application would not share the two cores.
+func sendBatches(seed int, prepare func([]event) (send func())) float64 {
+	random := rand.New(rand.NewPCG(uint64(seed), 1))
+	var sends [senders][batchesPerSender]func()
+	for sender := range sends {
+		for i := range batchesPerSender {
+			batch := make([]event, eventsPerBatch)
+			for j := range batch {
+				batch[j] = randomEvent(random)
+			}
+			sends[sender][i] = prepare(batch)
+		}
+	}
 	started := time.Now()
 	var sending sync.WaitGroup
-	for sender := range uint64(senders) {
+	for _, own := range sends {
 		sending.Go(func() {
-			random := rand.New(rand.NewPCG(sender, 1))
-			batch := make([]billing.UsageEvent, eventsPerBatch)
-			for range batchesPerSender {
-				for i := range batch {
-					batch[i] = randomEvent(random)
-				}
-				send(batch)
+			for _, send := range own {
+				send()
 			}
 		})
 	}
@@ -72,12 +108,12 @@ func sendBatches(send func([]billing.UsageEvent)) float64 {
 	return senders * batchesPerSender * eventsPerBatch / time.Since(started).Seconds()
 }
 
-func randomEvent(random *rand.Rand) billing.UsageEvent {
-	return billing.UsageEvent{
-		ID:             fmt.Sprintf("req_%016x", random.Uint64()),
-		SubscriptionID: fmt.Sprintf("sub_%07d", random.IntN(meteredSubscriptions)),
-		Meter:          "api_calls",
-		Quantity:       "3",
-		At:             today.Add(-time.Duration(random.Int64N(int64(time.Hour)))),
+func randomEvent(random *rand.Rand) event {
+	return event{
+		ID:           fmt.Sprintf("req_%016x", random.Uint64()),
+		Subscription: fmt.Sprintf("sub_%07d", random.IntN(meteredSubscriptions)),
+		Meter:        "api_calls",
+		Quantity:     "3",
+		At:           today.Add(-time.Duration(random.Int64N(int64(time.Hour)))).Format("2006-01-02T15:04:05.000000Z"),
 	}
 }
