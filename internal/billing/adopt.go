@@ -236,11 +236,7 @@ func (ad *adoption) takeOver(inv *Invoice) {
 	if intent.ChargedAt.IsZero() {
 		intent.ChargedAt = ad.at
 	}
-	told := len(ad.Events)
-	ad.exchange(inv, ad.now, func(x *collect.Exchange) { x.Observe(&intent) })
-	for i := told; i < len(ad.Events); i++ {
-		ad.Events[i].LearnedAt = time.Time{} // the lost history had it in the month in which it was made
-	}
+	ad.observeLost(inv, &intent, ad.now)
 }
 
 // keepNumber gives an invoice the number under which the customer may have it already.

@@ -28,7 +28,22 @@ func (a *Account) SawIntent(in collect.Intent, now time.Time) {
 		u.seen = &in
 		return
 	}
-	a.exchange(a.Step.Invoice, now, func(x *collect.Exchange) { x.Observe(&in) })
+	inv := a.Step.Invoice
+	// An attempt that neither this ledger nor the customer can have made is one that a restore lost.
+	if inv.State != collect.Unknown && inv.State != collect.Pending && !inv.NeedsAuthentication() {
+		a.observeLost(inv, &in, now)
+		return
+	}
+	a.exchange(inv, now, func(x *collect.Exchange) { x.Observe(&in) })
+}
+
+// observeLost takes in what a lost part of the ledger's history knew, and so had in the month in which it happened.
+func (a *Account) observeLost(inv *Invoice, in *collect.Intent, now time.Time) {
+	told := len(a.Events)
+	a.exchange(inv, now, func(x *collect.Exchange) { x.Observe(in) })
+	for i := told; i < len(a.Events); i++ {
+		a.Events[i].LearnedAt = time.Time{}
+	}
 }
 
 // SawCustomer takes the reply to a ReadCustomer step: the default method, if the customer exists and has one.
