@@ -111,7 +111,7 @@ func (s *Server) authenticate(r *http.Request) (ledger.Token, *Problem) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), s.lookups.timeout)
 	defer cancel()
-	token, err := s.lookups.ledger.Authenticate(ctx, strings.TrimSpace(secret))
+	token, err := s.tokens.check(ctx, strings.TrimSpace(secret))
 	switch {
 	case errors.Is(err, ledger.ErrNoSuchToken):
 		return token, newProblem(http.StatusUnauthorized, "unauthorized", err.Error())
@@ -120,6 +120,17 @@ func (s *Server) authenticate(r *http.Request) (ledger.Token, *Problem) {
 	}
 	exchangeOf(ctx).author = token.Name
 	return token, nil
+}
+
+// lookUpToken has a time of its own, since it serves several requests, of which any may give up.
+func (s *Server) lookUpToken(secret string) (token ledger.Token, err error) {
+	ctx, cancel := context.WithTimeout(s.working, s.lookups.timeout)
+	defer cancel()
+	err = job.Safely(func() (err error) {
+		token, err = s.lookups.ledger.Authenticate(ctx, secret)
+		return err
+	})
+	return token, err
 }
 
 // inLane waits for a turn, and runs work within the lane's time.

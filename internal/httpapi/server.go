@@ -59,7 +59,8 @@ type Config struct {
 type Server struct {
 	Config
 	lanes
-	mux *http.ServeMux
+	mux    *http.ServeMux
+	tokens tokenChecks
 
 	// working ends when the server has waited long enough for its last requests.
 	working     context.Context
@@ -69,6 +70,7 @@ type Server struct {
 // New opens the server's ledgers, and sets up its routes.
 func New(config Config) (*Server, error) {
 	s := &Server{Config: config, mux: http.NewServeMux()}
+	s.tokens = tokenChecks{look: s.lookUpToken, next: map[string]*tokenCheck{}}
 	if err := s.openLanes(); err != nil {
 		return nil, err
 	}
