@@ -120,7 +120,7 @@ func (r *reconciliation) spanOf(ctx context.Context, window calendar.Window) (ca
 		first := calendar.MonthOf(calendar.DateOf(r.state.ScannedFrom, time.UTC), time.UTC).From - 1
 		return calendar.Span{From: first.UTC()}, err
 	}
-	return calendar.Span{From: until.Add(-overlap)}, err
+	return calendar.Span{From: until.Add(-showsWithin)}, err
 }
 
 // learnOutcomes reads the intents of only those debts whose charges have changed.

@@ -79,3 +79,17 @@ func TestMonthSoFarIsBalancedUntilMoreIsPaid(t *testing.T) {
 		t.Errorf("the report is %s, though a payment has not been reconciled", r.Verdict)
 	}
 }
+
+func TestReconcileFindsADisputeThatShowedLate(t *testing.T) {
+	t.Parallel()
+	w := paidForMarch(t)
+	w.At("2027-03-05T09:09:00Z")
+	wantNoException(w)
+	w.At("2027-03-05T09:00:00Z") // the date of what Stripe shows only now
+	_, err := w.Sim.Dispute(w.Sim.Intents()[0].ID)
+	w.Must(err)
+
+	w.At("2027-03-06")
+	w.OK("reconcile")
+	w.WantValue("3100", `SELECT disputed_minor FROM invoices`)
+}
