@@ -7,14 +7,15 @@ import (
 	"time"
 
 	"biller/internal/collect"
+	"biller/ledger"
 	"biller/stripeclient"
 )
 
 const (
-	// showsWithin is the longest that an intent takes to show in a list.
+	// showsWithin is the longest that an intent, a charge or a balance transaction takes to show in a list.
 	showsWithin = 10 * time.Minute
-	// overlap is how far before the cursor the listing of new intents starts, for those that Stripe was still making.
-	overlap = 2 * time.Second
+	// madeWithin is how far before the cursor the listing of new intents starts, for those that Stripe was making.
+	madeWithin = 2 * time.Second
 	// maxLag is how far a long run lets the cursor fall behind, so that the next run has little to list.
 	maxLag = 5 * time.Minute
 	// saveEvery is how many intents may share a commit.
@@ -35,7 +36,7 @@ func (s *session) listSinceCursor(ctx context.Context, progress func(seen int)) 
 	}
 	s.cursor = state.Cursor
 	now := s.Ledger.Now()
-	gap := listedForNow(s.cursor, now)
+	gap := listedForNow(state, now)
 	var unsaved []collect.Intent
 	seen := 0
 	reached := s.cursor
@@ -76,10 +77,12 @@ func (s *session) listSinceCursor(ctx context.Context, progress func(seen int)) 
 // listedForNow is the time that a listing can leave out. Each second of Stripe's is listed twice: when it is new,
 // and when it is so old that all its intents must show. The seconds that are between the two can wait.
 //
-// Nothing is left out by a clock that is behind the cursor, since it cannot tell how old an intent is.
-func listedForNow(cursor, now time.Time) stripeclient.Gap {
-	gap := stripeclient.Gap{From: now.Add(-showsWithin), To: cursor.Add(-overlap)}
-	if !gap.From.Before(gap.To) || now.Before(gap.To) {
+// Nothing is left out by a clock that is behind the cursor, since it cannot tell how old an intent is. Nor is
+// anything during a halt or just after a restore, when lost payments are to be expected.
+func listedForNow(state ledger.State, now time.Time) stripeclient.Gap {
+	gap := stripeclient.Gap{From: now.Add(-showsWithin), To: state.Cursor.Add(-madeWithin)}
+	mayBeRestored := state.Halted() || state.RestoredAt.After(gap.From)
+	if !gap.From.Before(gap.To) || now.Before(gap.To) || mayBeRestored {
 		return stripeclient.Gap{}
 	}
 	return gap

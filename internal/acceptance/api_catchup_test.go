@@ -47,6 +47,27 @@ func TestLostPaymentThatShowsLateIsFoundOnceItIsTenMinutesOld(t *testing.T) {
 	w.Exit(3, "run").Says("has lost rows")
 }
 
+func TestRestoredLedgerFindsALostPaymentAsSoonAsItShows(t *testing.T) {
+	t.Parallel()
+	for _, last := range []string{"reconcile", "run"} {
+		t.Run(last, func(t *testing.T) {
+			t.Parallel()
+			w := paidForMarch(t)
+			lost := w.Sim.Intents()[0].Metadata
+			lost["biller_subscription"] = "lost"
+			w.At("2027-03-01T09:06:00Z")
+			play(w, "biller halt", "biller reconcile")
+			if last == "run" {
+				w.OK("resume", "--restored")
+			}
+			madeAt := billertest.Start.Add(5 * time.Minute)
+			w.Sim.Plant(stripesim.Planted{Amount: 2999, Customer: "cus_lost", Metadata: lost, Time: madeAt})
+			w.At("2027-03-01T09:08:00Z")
+			w.Exit(3, last).Says("has lost rows")
+		})
+	}
+}
+
 func TestChargeAfterALargeRunListsOnlyWhatIsNew(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)
