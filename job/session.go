@@ -106,7 +106,7 @@ func (s *session) identify(ctx context.Context, access stripeclient.Access) (bin
 		return nil, err
 	}
 	haltIfMoved := func() error { return s.run.HaltIfMoved(ctx, s.state) }
-	// A key never changes its account. One that has been revoked since fails the catch-up, with which charging begins.
+	// Stripe's keys never change their account. One that is revoked fails the catch-up, with which charging begins.
 	if known := s.stripe.KnownAccount(); known != "" && known == s.state.Account && access == stripeclient.Charge {
 		return haltIfMoved, nil
 	}

@@ -25,11 +25,14 @@ func (c *Client) Account(ctx context.Context, now time.Time) (id string, at time
 		at = now
 	}
 	id = c.clean(reply.ID)
-	c.account.Store(id)
+	if c.config.Key.isStripes() {
+		c.account.Store(id)
+	}
 	return id, at, nil
 }
 
 // KnownAccount is the key's account if a client of the same pool has asked for it, and otherwise empty.
+// It is always empty for a proxy's key, since the proxy can be given another account's at any time.
 func (c *Client) KnownAccount() string {
 	id, _ := c.account.Load().(string)
 	return id

@@ -25,6 +25,11 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 // Live reports whether the key can move real money. A proxy's opaque key has to be taken for one that can.
 func (s Secret) Live() bool { return !strings.Contains(string(s), "_test_") }
 
+// isStripes reports whether Stripe made the key, and not a proxy that holds the real one.
+func (s Secret) isStripes() bool {
+	return strings.HasPrefix(string(s), "sk_") || strings.HasPrefix(string(s), "rk_")
+}
+
 // DefaultRate stands for Stripe's published limits, which depend on the key's mode.
 const DefaultRate = -1
 
