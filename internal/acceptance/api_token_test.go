@@ -1,11 +1,15 @@
 package acceptance
 
 import (
+	"context"
 	"database/sql"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -57,6 +61,23 @@ func TestAPIRefusesEveryRouteWithoutItsScope(t *testing.T) {
 	if log := s.stop(); strings.Contains(log, "biller_") || strings.Contains(log, "cus_a") {
 		t.Errorf("the log has a token or a path:\n%s", log)
 	}
+}
+
+func TestAPIDeadConnectionHoldsUpNoLaterRequestWithTheToken(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	s := serveAPI(w, "shop")
+	s.get("/v1/events").want(200)
+	backend, err := strconv.Atoi(w.Value(`
+		SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT hash, %'`))
+	w.Must(err)
+	w.Must(syscall.Kill(backend, syscall.SIGSTOP))
+	defer func() { w.Must(syscall.Kill(backend, syscall.SIGCONT)) }()
+
+	impatient, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	s.send(impatient, "GET", "/v1/events", "", "").want(0)
+	s.get("/v1/events").want(200)
 }
 
 func TestAPITokenIsShownOnceAndKeptAsAHash(t *testing.T) {

@@ -3,9 +3,14 @@ package httpapi
 import (
 	"context"
 	"sync"
+	"time"
 
 	"biller/ledger"
 )
+
+// slowLook is how long a look may keep the next one waiting. One that meets a dead connection takes many seconds to
+// fail, and would hold up every request of an application that has a single token.
+const slowLook = 100 * time.Millisecond
 
 // tokenChecks lets requests that come together with the same secret share one look at the ledger. A request joins
 // only a look that has not begun, so nothing is cached, and a revocation still counts from the next request on.
@@ -44,8 +49,14 @@ func (c *tokenChecks) check(ctx context.Context, secret string) (ledger.Token, e
 
 func (c *tokenChecks) lookWhileWanted(secret string) {
 	for check := c.take(secret); check != nil; check = c.take(secret) {
-		check.token, check.err = c.look(secret)
-		close(check.done)
+		go func() {
+			check.token, check.err = c.look(secret)
+			close(check.done)
+		}()
+		select {
+		case <-check.done:
+		case <-time.After(slowLook):
+		}
 	}
 }
 
