@@ -20,7 +20,8 @@ type Scratch interface {
 // Results are those of an operation, in the order of their accounts. Nobody may see them before the operation is
 // committed, and a whole book's would not fit in memory, so all but the last page wait in a file.
 type Results struct {
-	// NewScratch makes that file when it is needed. If it is nil, they all stay in memory.
+	// NewScratch makes that file when it is needed. If it is nil, they all stay in memory. So does a page that the
+	// file cannot take: a folder that is full or read-only must not fail an edit, least of all one that is committed.
 	NewScratch func() (Scratch, error)
 
 	file  Scratch
@@ -29,8 +30,11 @@ type Results struct {
 	last  []Result
 }
 
-// filedPage is where in the file a page is.
-type filedPage struct{ offset, size int64 }
+// filedPage is where an encoded page is.
+type filedPage struct {
+	in           io.ReaderAt
+	offset, size int64
+}
 
 // ResultsOf wraps results that are in memory already.
 func ResultsOf(results []Result) *Results { return &Results{last: results} }
@@ -97,28 +101,33 @@ func (rs *Results) add(r Result) error {
 }
 
 func (rs *Results) write(page []Result) (at filedPage, err error) {
-	if rs.file == nil {
-		file, err := rs.NewScratch()
-		if err != nil {
-			return at, err
-		}
-		rs.file = file
-	}
 	var encoded bytes.Buffer
-	err = gob.NewEncoder(&encoded).Encode(page)
-	if err == nil {
-		_, err = rs.file.WriteAt(encoded.Bytes(), rs.size)
+	if err := gob.NewEncoder(&encoded).Encode(page); err != nil {
+		return at, fmt.Errorf("encode the results: %w", err)
 	}
-	if err != nil {
-		return at, fmt.Errorf("keep the results in a scratch file: %w", err)
+	size := int64(encoded.Len())
+	if !rs.appendToFile(encoded.Bytes()) {
+		return filedPage{in: bytes.NewReader(encoded.Bytes()), size: size}, nil
 	}
-	at = filedPage{offset: rs.size, size: int64(encoded.Len())}
-	rs.size += at.size
+	at = filedPage{in: rs.file, offset: rs.size, size: size}
+	rs.size += size
 	return at, nil
 }
 
+func (rs *Results) appendToFile(encoded []byte) (written bool) {
+	if rs.file == nil {
+		file, err := rs.NewScratch()
+		if err != nil {
+			return false
+		}
+		rs.file = file
+	}
+	_, err := rs.file.WriteAt(encoded, rs.size)
+	return err == nil
+}
+
 func (rs *Results) read(at filedPage) (page []Result, err error) {
-	if err := gob.NewDecoder(io.NewSectionReader(rs.file, at.offset, at.size)).Decode(&page); err != nil {
+	if err := gob.NewDecoder(io.NewSectionReader(at.in, at.offset, at.size)).Decode(&page); err != nil {
 		return nil, fmt.Errorf("read the results back from a scratch file: %w", err)
 	}
 	return page, nil

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -45,4 +46,18 @@ func TestBulkEditReportsEachSubscriptionAsASmallOneDoes(t *testing.T) {
 	if canceled := w.Sim.Stats().Requests[stripesim.Cancel]; canceled != 2 {
 		t.Errorf("%d intents were canceled", canceled)
 	}
+}
+
+func TestBulkEditNeedsNoFolderForScratchFiles(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.SubscribeMany(1002)
+	all := idsFile(w, w.OK(sub("list --format ids")...).Stdout)
+	w.Env["TMPDIR"] = filepath.Join(t.TempDir(), "missing")
+
+	output := w.OK(sub("hold --json --ids " + all)...).Stdout
+	if held := gjson.Get(output, "subscriptions.#.hold").Array(); len(held) != 1002 {
+		t.Errorf("%d holds in %.500s", len(held), output)
+	}
+	w.WantValue("1002", `SELECT count(*) FROM holds`)
 }

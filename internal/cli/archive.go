@@ -20,6 +20,8 @@ type archive struct {
 
 	// The directory so far: its start in a scratch file if it has outgrown memory, and then the rest.
 	scratch       *importer.Scratch
+	scratchSize   int64
+	scratchFailed bool // the folder is full or cannot be written, so the rest stays in memory
 	directory     bytes.Buffer
 	directorySize int64
 }
@@ -78,7 +80,8 @@ func (a *archive) addBatch(fill func(*zip.Writer) error) error {
 	}
 	a.written += int64(n)
 	a.files += end.Files
-	return a.addToDirectory(batch.Next(int(end.DirectorySize)))
+	a.addToDirectory(batch.Next(int(end.DirectorySize)))
+	return nil
 }
 
 // readEnd returns the number of an archive's files, and the size and position of its directory.
@@ -95,12 +98,16 @@ func readEnd(file []byte) (zip64End, error) {
 	return end.Long, err
 }
 
-func (a *archive) addToDirectory(entries []byte) error {
+func (a *archive) addToDirectory(entries []byte) {
 	a.directorySize += int64(len(entries))
 	a.directory.Write(entries)
-	if a.directory.Len() < directoryInMemory {
-		return nil
+	if a.directory.Len() >= directoryInMemory && !a.scratchFailed {
+		a.scratchFailed = a.moveToScratch() != nil
 	}
+}
+
+// moveToScratch leaves in memory whatever it cannot write.
+func (a *archive) moveToScratch() error {
 	if a.scratch == nil {
 		scratch, err := importer.NewScratch()
 		if err != nil {
@@ -108,7 +115,8 @@ func (a *archive) addToDirectory(entries []byte) error {
 		}
 		a.scratch = &scratch
 	}
-	_, err := a.directory.WriteTo(a.scratch)
+	n, err := a.directory.WriteTo(a.scratch)
+	a.scratchSize += n
 	return err
 }
 
@@ -116,7 +124,7 @@ func (a *archive) addToDirectory(entries []byte) error {
 func (a *archive) finish() error {
 	var directory io.Reader = &a.directory
 	if a.scratch != nil {
-		directory = io.MultiReader(io.NewSectionReader(a.scratch, 0, a.directorySize), directory)
+		directory = io.MultiReader(io.NewSectionReader(a.scratch, 0, a.scratchSize), directory)
 	}
 	if _, err := io.Copy(a.out, directory); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"path/filepath"
 	"testing"
 )
 
@@ -13,13 +14,16 @@ func TestArchiveInBatchesIsWhatOneWriterMakes(t *testing.T) {
 	for name, c := range map[string]struct {
 		files int
 		at    int64
+		tmp   string
 	}{
-		"empty":                        {0, 0},
-		"a few":                        {1200, 0},
-		"too many for the short end":   {70_000, 0},
-		"it passes 4 GiB in the midst": {1200, math.MaxUint32 - 40_000},
+		"empty":                        {0, 0, ""},
+		"a few":                        {1200, 0, ""},
+		"too many for the short end":   {70_000, 0, ""},
+		"it passes 4 GiB in the midst": {1200, math.MaxUint32 - 40_000, ""},
+		"no folder for a scratch file": {25_000, 0, "missing"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Setenv("TMPDIR", filepath.Join(t.TempDir(), c.tmp))
 			add := func(w *zip.Writer, from, to int) error {
 				for i := from; i < to; i++ {
 					file, err := w.CreateHeader(&zip.FileHeader{Name: fmt.Sprint(i, ".pdf")})
