@@ -93,3 +93,34 @@ func TestTheCreditOfAReturnedDebitGoesWithItsDebt(t *testing.T) {
 		})
 	}
 }
+
+// March costs $1 a day, and the cancellation credits its last ten.
+func TestDaysWhoseCreditWasNeverHadAreNotChargedAgain(t *testing.T) {
+	const (
+		cancel   = "cancel a --at 2027-03-22 --prorate"
+		writeOff = "waive a --credit"
+		imported = "amount=31 start=2026-01-01 next_billing_date=2027-04-01"
+	)
+	comesBack := func(steps ...string) []string {
+		return slices.Concat([]string{"2027-03-01", "at 2027-03-10"}, steps,
+			[]string{"at 2027-03-25", "resume a --undo-cancel", "2027-03-25", "2027-04-01"})
+	}
+	bothMonths := []string{"2027-03-01 3100", "2027-04-01 3100"}
+	playEach(t, map[string]scenario{
+		"written off while it waited":  {"amount=31", comesBack(cancel, writeOff, "2027-03-22"), bothMonths},
+		"written off from the balance": {"amount=31", comesBack(cancel, "2027-03-22", writeOff), bothMonths},
+		"voided with an upgrade": {
+			"amount=31", comesBack("change a --amount 62 --prorate", cancel, "cancel a"),
+			[]string{"2027-03-01 3100", "2027-04-01 6200"},
+		},
+		"but for the part that was used": {
+			"amount=31", comesBack(cancel, "adjust a --amount 4", "2027-03-22", writeOff),
+			[]string{"2027-03-01 3100", "2027-03-25 400", "2027-04-01 3100"},
+		},
+		"of two cancellations": {
+			"amount=31", comesBack(cancel, "2027-03-22", "cancel a --at 2027-03-12 --prorate", writeOff), bothMonths,
+		},
+		"paid elsewhere, while it waited":  {imported, comesBack(cancel, writeOff, "2027-03-22"), bothMonths[1:]},
+		"paid elsewhere, from the balance": {imported, comesBack(cancel, "2027-03-22", writeOff), bothMonths[1:]},
+	})
+}

@@ -3,6 +3,9 @@ package billing
 import (
 	"slices"
 	"time"
+
+	"biller/internal/money"
+	"biller/internal/pricing"
 )
 
 // Credit that an operator writes off was never had, though the line that gave it stands. So that line keeps a note of
@@ -41,7 +44,36 @@ func (a *Account) undoWriteOff(charge *Line, now time.Time) {
 	if len(credits) == 0 {
 		return
 	}
-	_, left := credits[0].invoice.Split(charge.Amount, a.Currency)
+	_, withTax := credits[0].invoice.Split(charge.Amount, a.Currency)
+	a.giveBackWrittenOff(credits, withTax, now)
+}
+
+// undoWriteOffForDaysServed is for a cancellation that is taken back. A new period is about to bill the credited days
+// from then on, so no more of their credit stays written off than the share of the days that were missed.
+func (a *Account) undoWriteOffForDaysServed(now time.Time) {
+	wasWrittenOff := func(l *Line) bool { return l.Kind == pricing.UnusedDays && l.WrittenOff > 0 && l.stands() }
+	for _, writtenOff := range inGroups(filter(a.Lines, wasWrittenOff)) {
+		oldest := writtenOff[0]
+		credits := a.standingCredits(&Period{Start: oldest.PeriodStart, End: oldest.To})
+		if len(credits) == 0 || a.resumeDay(oldest.CreatedAt) == 0 {
+			continue
+		}
+		from, to := credits[len(credits)-1].From, credits[0].To // each cancellation is earlier than the last
+		back := a.backInServiceOn(from)
+		if back < a.NextUnbilledDay() || back >= to || a.endsBy(back) {
+			continue
+		}
+		_, credit := oldest.invoice.Split(-sumOf(credits), a.Currency)
+		excess := -a.Currency.Share(credit, int64(back-from), int64(to-from))
+		for _, l := range writtenOff {
+			excess += l.WrittenOff
+		}
+		a.giveBackWrittenOff(writtenOff, max(0, excess), now)
+	}
+}
+
+// giveBackWrittenOff puts up to an amount of what was written off of some credits into the balance again.
+func (a *Account) giveBackWrittenOff(credits []*Line, left money.Minor, now time.Time) {
 	for _, l := range credits {
 		part := min(left, l.WrittenOff)
 		l.WrittenOff -= part

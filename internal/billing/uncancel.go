@@ -15,10 +15,59 @@ func (a *Account) settleUndoneCancel(now time.Time) {
 	}
 	for _, p := range a.Periods {
 		if p.Kind == Invoiced && a.cycleInvoice(p.Start).stands() {
+			a.keepUncreditedDays(p, now)
 			a.restoreUnusedDays(p, now)
 			a.extendProration(p, now)
 		}
 	}
+	a.keepUncreditedDaysPaidElsewhere(now)
+	a.undoWriteOffForDaysServed(now)
+}
+
+// keepUncreditedDays has the days whose credit was voided or forgiven stand billed, so that no new period bills them.
+func (a *Account) keepUncreditedDays(p *Period, now time.Time) {
+	if p.UnbilledFrom == 0 || p != a.lastPeriod() || a.resumeDay(p.UnbilledAt) == 0 {
+		return
+	}
+	if lost := a.lostCreditFrom(p.UnbilledFrom); lost == nil || lost.CreatedAt.Before(p.UnbilledAt) {
+		return
+	}
+	credits := a.standingCredits(p)
+	if len(credits) == 0 {
+		a.redivideCoupon(p, now, p.billAllDays)
+		return
+	}
+	a.redivideCoupon(p, now, func() { p.UnbilledFrom = credits[len(credits)-1].From })
+}
+
+// keepUncreditedDaysPaidElsewhere does the same for days that another system billed.
+func (a *Account) keepUncreditedDaysPaidElsewhere(now time.Time) {
+	for a.NextBillingDate < a.PaidElsewhereUntil && a.BilledThrough <= a.NextBillingDate {
+		lost := a.lostCreditFrom(a.NextBillingDate)
+		if lost == nil || a.resumeDay(lost.CreatedAt) == 0 {
+			return
+		}
+		terms := a.Terms
+		terms.NextBillingDate = lost.To
+		a.setTerms(terms, now)
+	}
+}
+
+// lostCreditFrom returns the newest credit for the days from a day on, if that does not stand.
+func (a *Account) lostCreditFrom(d calendar.Date) *Line {
+	credits := filter(a.Lines, func(l *Line) bool { return l.Kind == pricing.UnusedDays && l.Amount < 0 && l.From == d })
+	if len(credits) == 0 || credits[len(credits)-1].stands() {
+		return nil
+	}
+	return credits[len(credits)-1]
+}
+
+// standingCredits are those of creditsForCancel that no line has taken back, oldest first.
+func (a *Account) standingCredits(p *Period) []*Line {
+	lines := a.creditsForCancel(p)
+	return filter(lines, func(l *Line) bool {
+		return l.Amount < 0 && !slices.ContainsFunc(lines, func(other *Line) bool { return other.Reverses == l.Number })
+	})
 }
 
 // restoreUnusedDays takes back the credit for a period's days that have been served after all. Where some were

@@ -136,9 +136,14 @@ func (b *books) creditFrom(end day) {
 	}
 }
 
-// uncredit takes that credit back, if the end is called off before a day was missed.
+// uncredit takes that credit back, if the end is called off before a day was missed. Days whose credit was forgiven
+// with a charge stay billed in any case.
 func (b *books) uncredit() {
 	p := b.lastPeriod()
+	credits := where(b.lines, func(l *line) bool { return l.isUnused && l.amount < 0 && l.from == p.unbilledFrom })
+	if len(credits) > 0 && !credits[len(credits)-1].stands() {
+		p.unbilledFrom = 0
+	}
 	if p.unbilledFrom == 0 || !p.invoice.stands() || b.today() >= p.unbilledFrom && b.today() != p.start {
 		return
 	}
