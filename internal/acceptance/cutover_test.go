@@ -271,3 +271,25 @@ func TestLostCreditOfAPeriodThatWaitedForTheCheckIsGivenOnce(t *testing.T) {
 	play(w, "2027-03-22")
 	wantPaid(w, "2027-03-01 3000", "2027-03-15 2000", "2027-03-22 3000")
 }
+
+func TestPeriodThatIsRepricedToNothingInACutOverIsNotSent(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ method, day, amount, state string }{
+		"free":                      {"pm_InsufficientFunds", "2027-03-01", "0", "paid"},
+		"paid by credit":            {"pm_InsufficientFunds", "2027-03-01", "10", "paid"},
+		"too small with its credit": {"pm_InsufficientFunds", "2027-03-01", "10.20", "carried"},
+		"after a hard decline":      {"pm_LostCard", "2027-03-01", "10", "paid"},
+		"once it is unpaid":         {"pm_LostCard", "2027-03-25", "10", "paid"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			migrated(w, "a", "amount=30", "payment_method="+c.method)
+			play(w, "adjust a --amount -10", "2027-03-01", c.day, "reprice a --amount "+c.amount, c.day)
+			w.WantStates("a", c.state)
+			if creates := len(w.Sim.Requests(stripesim.Create)); creates != 1 {
+				t.Errorf("Stripe was asked for %d intents, want only the one that was declined", creates)
+			}
+		})
+	}
+}

@@ -124,7 +124,7 @@ func (a *Account) charge(inv *Invoice, now time.Time) Step {
 	if a.needsCutOverCheck(inv) {
 		return a.listForeignCharges(inv)
 	}
-	if inv.Amount < inv.Currency.Minimum() && inv.IntentID == "" && !inv.Creating {
+	if inv.hasNothingToSend() {
 		a.closeIfTrivial(inv, now) // it has only waited for that check
 		return a.nextCharge(now)
 	}
@@ -143,6 +143,11 @@ func (a *Account) charge(inv *Invoice, now time.Time) Step {
 	a.pass.beforeFreeze = inv.Progress
 	payer := collect.Payer{Customer: a.Customer, Method: method, Mandate: a.statedMandate(inv)}
 	return a.frozen(inv.FreezeCharge(payer, now), inv)
+}
+
+// hasNothingToSend is true of an invoice that is too small to charge, and has no request or intent to see through.
+func (inv *Invoice) hasNothingToSend() bool {
+	return inv.Amount < inv.Currency.Minimum() && inv.IntentID == "" && !inv.Creating
 }
 
 func (a *Account) frozen(verb collect.Verb, inv *Invoice) Step {
@@ -177,6 +182,9 @@ func (a *Account) cycleHead() *Invoice {
 
 // sendAt is when an invoice should next be sent, or zero if it waits for a new payment method.
 func (a *Account) sendAt(inv *Invoice) time.Time {
+	if inv.Declined() && inv.hasNothingToSend() {
+		return collect.AtOnce // it waits only for the check of a cut-over, and needs no retry to be closed
+	}
 	return a.Dunning.SendAt(&inv.Collection, a.statedMethod(inv), a.begins(inv.DueOn))
 }
 
