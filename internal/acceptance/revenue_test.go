@@ -242,3 +242,53 @@ func TestRevenueOfDaysThatAProrationCreditedIsNotTakenBackTwice(t *testing.T) {
 		})
 	}
 }
+
+// The cancellation credits 61.00 and 11.59 of tax, which leaves a dispute 31.00 and 5.89 to take back.
+func TestDisputeDoesNotTakeBackTheTaxThatAProrationCredited(t *testing.T) {
+	t.Parallel()
+	w := booksWorld(t)
+	subscribeAt119(w, "a", "amount=109.48", "interval_count=3") // 92.00 for 92 days, and 17.48 of tax
+	play(w, "2027-03-01", "at 2027-04-01", "cancel a --at 2027-04-01 --prorate", "2027-04-02", "at 2027-04-10")
+	dispute, err := w.Sim.Dispute(paymentOf(w, "a").Charge)
+	w.Must(err)
+	play(w, "at 2027-04-11", "biller reconcile", "at 2027-06-10")
+	w.Must(w.Sim.WinDispute(dispute))
+	play(w, "at 2027-06-11", "biller reconcile", "at 2027-07-01")
+
+	const taxColumns = "opening invoiced disputed closing"
+	wantReportRows(w, "2027-04", "tax_owed", taxColumns, "17.48 -11.59 -5.89 0.00")
+	wantReportRows(w, "2027-04", "revenue", revenueColumns+" written_off", "61.00 0.00 103.59 0.00 0.00 -72.59")
+	wantReportRows(w, "2027-05", "revenue", revenueColumns, "0.00 0.00 0.00 0.00 0.00")
+	wantReportRows(w, "2027-06", "tax_owed", taxColumns, "0.00 0.00 5.89 5.89")
+	wantRollForwardsTie(w, "2027-04", "2027-05", "2027-06")
+}
+
+func TestDisputeDoesNotTakeBackTheTaxOfWhatWasCorrected(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		terms  string
+		script []string
+	}{
+		"voided usage": {"amount=0 items=calls cancel_at=2027-04-01", []string{
+			"at 2027-03-12", "use e1 119 2027-03-10", "use e2 238 2027-03-11", "2027-04-01T12:00:00Z",
+			"biller usage void a --event e1",
+		}},
+		"an upgrade that was taken back in part": {"amount=0", []string{
+			"at 2027-03-02", "change a --amount 368.90 --prorate --now --request-id up", "2027-03-02",
+			"at 2027-03-22", "cancel a --at 2027-03-22 --prorate",
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := sellerWorld(t)
+			w.Subscribe("a", strings.Fields(c.terms)...)
+			playPriced(w, append([]string{"2027-03-01"}, c.script...)...)
+			play(w, "2027-04-05")
+			_, err := w.Sim.Dispute(paymentOf(w, "a").Charge)
+			w.Must(err)
+			play(w, "at 2027-04-06", "biller reconcile", "at 2027-05-01")
+			wantReportRows(w, "2027-04", "tax_owed", "disputed closing", "-38.00 0.00")
+			wantRollForwardsTie(w, "2027-04")
+		})
+	}
+}

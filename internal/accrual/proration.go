@@ -38,21 +38,62 @@ func (e *earning) spareProratedDays(note Reversal) {
 	if prorated >= 0 || left <= 0 || noteNet >= net {
 		return
 	}
-	own := scale(e.basis, net, e.whole, e.Currency)
 	part := min(noteNet, left)
-	taken := scale(slices.Concat(own, prorations), part, left, e.Currency)
-
-	e.basis = make([]Line, len(taken))
-	for i, l := range taken {
-		l.Amount = -l.Amount
-		if i < len(own) {
-			l.Amount += own[i].Amount
-		}
-		e.basis[i] = l
-	}
+	e.basis = takeFromRest(scale(e.basis, net, e.whole, e.Currency), prorations, part, left, e.Currency)
 	e.whole = net - part
-	e.earned = append(e.earned, make([]money.Minor, len(prorations))...)
-	e.recognized = append(e.recognized, make([]money.Minor, len(prorations))...)
+}
+
+// takeFromRest returns an invoice's own lines less a part of what they and some others come to, which is left.
+func takeFromRest(own, others []Line, part, left money.Minor, currency money.Currency) []Line {
+	lines := scale(slices.Concat(own, others), part, max(1, left), currency)
+	for i := range lines {
+		lines[i].Amount = -lines[i].Amount
+		if i < len(own) {
+			lines[i].Amount += own[i].Amount
+		}
+	}
+	return lines
+}
+
+// Correction is a line that is for the same period or window of usage as some of an invoice's, and is not on it.
+// To void it or give it up is another, for the opposite amount.
+type Correction struct {
+	At      time.Time
+	Subject string // names the period or the window
+	Line
+}
+
+// creditedBy returns the corrections up to an instant. Those of a subject that come to no credit have no amount, and
+// keep their places.
+func (r *Revision) creditedBy(at time.Time) (lines []Line) {
+	made := slices.DeleteFunc(slices.Clone(r.Corrections), func(c Correction) bool { return c.At.After(at) })
+	sums := map[string]money.Minor{}
+	for _, c := range made {
+		sums[c.Subject] += c.Amount
+	}
+	for _, c := range made {
+		if sums[c.Subject] >= 0 {
+			c.Amount = 0
+		}
+		lines = append(lines, c.Line)
+	}
+	return lines
+}
+
+// disputeTheRest takes the disputes out of what the corrections have left of an invoice, whose credit notes have left
+// net and tax. The corrections' own invoices have taken back the revenue and the tax that they credit.
+func (e *earning) disputeTheRest(net, tax money.Minor) {
+	credits := scale(e.corrections, e.Total-e.Tax, e.linesTotal(), e.Currency)
+	creditedTax := e.Currency.Share(-sumOf(e.corrections), int64(e.Tax), int64(e.linesTotal()))
+	netLeft := max(0, net+sumOf(credits))
+	taxLeft := max(0, tax-creditedTax)
+	disputed := max(0, min(e.disputed, netLeft+taxLeft))
+	e.disputedTax = 0
+	if disputed > 0 {
+		e.disputedTax = e.Currency.Share(taxLeft, int64(disputed), int64(netLeft+taxLeft))
+	}
+	own := scale(e.basis, net, e.whole, e.Currency)
+	e.standing = takeFromRest(own, credits, disputed-e.disputedTax, netLeft, e.Currency)
 }
 
 func sumOf(lines []Line) (sum money.Minor) {

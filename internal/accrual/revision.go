@@ -17,6 +17,8 @@ type Revision struct {
 	Lines      []Line
 	Reversals  []Reversal
 	Prorations []Proration // of its period. They are earned on other invoices
+
+	Corrections []Correction // needed only if it is disputed
 }
 
 // Reversal takes back a part of an invoice, tax included. A dispute that is won is a negative one.
@@ -40,6 +42,7 @@ type earning struct {
 
 	credited, creditedTax money.Minor // by credit notes
 	disputed, disputedTax money.Minor // by all other reversals
+	corrections           []Line      // that had credited a part of it when it was disputed
 
 	// What stands is a fraction of basis, whose lines come to whole.
 	basis []Line
@@ -53,8 +56,6 @@ type earning struct {
 // PostRevision books a revision's revenue and tax. It must have been issued before the cut-off.
 func (j *Journal) PostRevision(r *Revision) {
 	e := earning{Revision: r, journal: j, basis: r.Lines, whole: r.linesTotal()}
-	e.earned = make([]money.Minor, len(r.Lines))
-	e.recognized = make([]money.Minor, len(r.Lines))
 	slices.SortStableFunc(r.Reversals, func(a, b Reversal) int { return a.At.Compare(b.At) })
 
 	reversals := r.Reversals
@@ -109,12 +110,30 @@ func (e *earning) takeBack(r Reversal) {
 	} else {
 		e.disputed += r.Total
 	}
+	if r.Movement != Disputed || r.Total <= 0 || e.linesTotal() <= 0 {
+		return
+	}
+	if credits := e.creditedBy(r.At); sumOf(credits) < 0 || e.corrections != nil {
+		e.corrections = credits
+	}
 }
 
-// restate works out what stands of each line. A dispute can take no more than the credit notes have left.
+// restate works out what stands of each line. The lines only ever grow in number.
 func (e *earning) restate() {
 	total := e.Total - e.credited
 	tax := e.Tax - e.creditedTax
+	if e.corrections != nil {
+		e.disputeTheRest(total-tax, tax)
+	} else {
+		e.disputeAFraction(total, tax)
+	}
+	added := make([]money.Minor, len(e.standing)-len(e.earned))
+	e.earned = append(e.earned, added...)
+	e.recognized = append(e.recognized, added...)
+}
+
+// disputeAFraction takes the disputes out of the total and the tax that the credit notes have left.
+func (e *earning) disputeAFraction(total, tax money.Minor) {
 	disputed := max(0, min(e.disputed, total))
 	e.disputedTax = 0
 	if disputed > 0 {

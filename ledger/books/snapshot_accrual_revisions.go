@@ -88,6 +88,34 @@ var prorationsOfReversed = `
 		AND l.kind NOT IN ('usage', 'usage_discount', 'difference')
 		AND change.at < cut_off`
 
+// subjectOfLine names the window of usage, or else the period, that the line l is for. It is null for a one-off.
+const subjectOfLine = `
+	CASE
+		WHEN l.kind IN ('usage', 'usage_discount') THEN concat(l.service_start, ' ', l.price_id)
+		ELSE l.period_start::text
+	END`
+
+// correctionsOfDisputed selects the lines that share a subject with those of a revision r, as they were made and as
+// they were voided or given up.
+var correctionsOfDisputed = `
+	SELECT json_agg(
+		json_build_object(
+			'At', change.at, 'Subject', ` + subjectOfLine + `, 'Line', ` + lineAsText("change.sign * l.amount_minor") + `
+		)
+		ORDER BY change.at, l.number, change.sign DESC
+	)
+	FROM w, lines l
+	LEFT JOIN invoices i ON ` + lineIsOfRevision + ` AND (i.superseded OR i.state IN ('waived', 'voided', 'skipped')),
+		LATERAL (VALUES (l.created_at, 1), (coalesce(l.voided_at, i.closed_at), -1)) AS change (at, sign)
+	WHERE l.account_id = r.account_id
+		AND (l.invoice_name, l.invoice_revision) IS DISTINCT FROM (r.name, r.revision)
+		AND ` + subjectOfLine + ` IN (
+			SELECT ` + subjectOfLine + `
+			FROM lines l
+			WHERE (l.account_id, l.invoice_name, l.invoice_revision) = (r.account_id, r.name, r.revision)
+		)
+		AND change.at < cut_off`
+
 // reversed selects a revisionHistory for each revision that has one.
 var reversed = `
 	SELECT (SELECT ctid FROM invoices WHERE (account_id, name, revision) = (r.account_id, r.name, r.revision)) AS place,
@@ -100,7 +128,8 @@ var reversed = `
 				WHEN bool_or(cause IN ('refunded', 'credited'))
 					AND (SELECT true FROM lines WHERE account_id = r.account_id AND ` + table.LineWaited + ` LIMIT 1)
 					THEN (` + prorationsOfReversed + `)
-			END
+			END,
+			'Corrections', CASE WHEN bool_or(cause = 'dispute') THEN (` + correctionsOfDisputed + `) END
 		)::text AS history
 	FROM taken_back r
 	GROUP BY account_id, name, revision
@@ -166,7 +195,7 @@ type revisionRow struct {
 	History  string        `db:"history"`
 }
 
-// revisionHistory is what was taken back of a revision, and the prorations that bear on that.
+// revisionHistory is what was taken back of a revision, and the other lines that bear on that.
 type revisionHistory struct {
 	Reversals []struct {
 		accrual.Reversal
@@ -175,6 +204,10 @@ type revisionHistory struct {
 	Prorations []struct {
 		At   time.Time
 		Line string
+	}
+	Corrections []struct {
+		At            time.Time
+		Subject, Line string
 	}
 }
 
@@ -239,6 +272,13 @@ func (a *accruer) addHistory(r *accrual.Revision, column string) error {
 			return err
 		}
 		r.Prorations = append(r.Prorations, accrual.Proration{At: p.At, Line: lines[0]})
+	}
+	for _, c := range history.Corrections {
+		lines, err := a.parseLines(c.Line)
+		if err != nil {
+			return err
+		}
+		r.Corrections = append(r.Corrections, accrual.Correction{At: c.At, Subject: c.Subject, Line: lines[0]})
 	}
 	return nil
 }
