@@ -280,3 +280,35 @@ func TestABackdatedProrationDividesACouponAnew(t *testing.T) {
 		},
 	})
 }
+
+// The fee has had 20 of the coupon and the usage 80. The upgrade leaves the usage 60.
+func TestACouponIsDividedAnewForUsageThatWasAdopted(t *testing.T) {
+	t.Parallel()
+	const upgrade = "change a --amount 60 --prorate --at 2027-04-16"
+	backdated := []string{"biller halt --reason test", upgrade, "biller resume"}
+	for name, c := range map[string]struct {
+		before, lost, again, after []string
+		want                       []string
+	}{
+		"by a new proration": {after: backdated, want: []string{"2027-05-01 7000", "2027-06-01 2000"}},
+		"by a lost one that came after the payment": {
+			lost: backdated, again: []string{upgrade}, want: []string{"2027-05-01 7000", "2027-06-01 2000"},
+		},
+		"and not by one that the payment had counted": {
+			before: []string{upgrade}, again: []string{upgrade}, want: []string{"2027-05-01 9000"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := pricedWorld(t)
+			w.Subscribe("a", "amount=20", "items=calls", "coupon=hundred-off", "start=2027-04-01")
+			play(w, "2027-04-01")
+			backup := w.Backup()
+			playPriced(w, slices.Concat([]string{"at 2027-04-16", "use e1 150 2027-04-10"}, c.before,
+				[]string{"2027-05-01", "at 2027-05-03"}, c.lost)...)
+			restoreByRunbook(w, backup, false, c.again...)
+			playPriced(w, slices.Concat(c.after, []string{"use e1 150 2027-04-10", "2027-06-01"})...)
+			wantPaid(w, c.want...)
+		})
+	}
+}

@@ -49,8 +49,7 @@ func (a *Account) chargesWith(w *UsageWindow, u periodUsage) pricing.Charges {
 // what those have had of the coupon, since later windows take for granted that they counted the proration.
 func (a *Account) redivideCoupon(p *Period, now time.Time, prorate func()) {
 	w := a.lastBilledWindow(p)
-	// A payment that was adopted after a restore has counted the lost prorations, which are being entered again.
-	if w == nil || a.wasBilledBeforeRestore(w) {
+	if w == nil {
 		prorate()
 		return
 	}
@@ -59,10 +58,31 @@ func (a *Account) redivideCoupon(p *Period, now time.Time, prorate func()) {
 	before := a.chargesWith(w, had)
 	prorate()
 	for _, line := range tariff.DiscountLines(p.Start, before, a.chargesWith(w, had)) {
+		if a.wasBilledBeforeRestore(w) {
+			line.Amount = a.uncountedPart(w, had, line.Amount)
+		}
 		line.Description = "Correction of: " + line.Description
 		line.Amount += max(0, a.excessCredit(w, -line.Amount))
 		a.addWaiting(w.claimLine(line), now)
 	}
+}
+
+// uncountedPart is how much of a coupon's correction an adopted payment has not made. A proration that is entered
+// again after a restore may have come before the payment or after it, which only the discounts that were billed show.
+func (a *Account) uncountedPart(w *UsageWindow, had periodUsage, correction money.Minor) money.Minor {
+	lines := filter(a.Lines, func(l *Line) bool {
+		return l.Kind.IsUsage() && l.PeriodStart == w.PeriodStart && l.stands()
+	})
+	if pricedOf(lines) != had.priced {
+		// Some lines were lost or given up. Only during a halt can the proration be one that the payment counted.
+		if a.pass.Halted() {
+			return 0
+		}
+		return correction
+	}
+	due := pricing.Sum(a.usageDiscounts(w, periodUsage{}, had.priced))
+	missing := due - (sumOf(lines) - had.priced)
+	return max(min(0, correction), min(missing, max(0, correction)))
 }
 
 // lastBilledWindow is the one of a period that ends last. It is nil if there is none.
