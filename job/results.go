@@ -5,10 +5,13 @@ import (
 	"encoding/gob"
 	"fmt"
 	"io"
+
+	"biller/ledger"
 )
 
-// resultsPage is how many results are in memory at once.
-const resultsPage = 1000
+// resultsPage is how many results are in memory at once. It is whole pages of an edit, since an invoice gets its
+// number when its page is written, and only then may its result go to the file.
+const resultsPage = 2 * ledger.EditPage
 
 // Scratch is a file that is gone once it is closed.
 type Scratch interface {

@@ -18,8 +18,8 @@ import (
 	"biller/ledger/internal/table"
 )
 
-// editPage is how many accounts are edited at a time: few enough that the transaction is never idle for long.
-const editPage = 500
+// EditPage is how many accounts are edited at a time: few enough that the transaction is never idle for long.
+const EditPage = 500
 
 // Work is an edit of some accounts.
 type Work struct {
@@ -42,7 +42,7 @@ func (r *Run) Edit(ctx context.Context, w Work) error {
 		if err := w.begin(tx); err != nil {
 			return err
 		}
-		for page := range slices.Chunk(w.Accounts, editPage) {
+		for page := range slices.Chunk(w.Accounts, EditPage) {
 			if err := r.editPage(tx, &w, page); err != nil {
 				return err
 			}
@@ -83,7 +83,7 @@ func (l *Ledger) Preview(ctx context.Context, w Work) error {
 		if err := w.begin(tx); err != nil {
 			return err
 		}
-		for page := range slices.Chunk(w.Accounts, editPage) {
+		for page := range slices.Chunk(w.Accounts, EditPage) {
 			if _, err := w.apply(tx, page, l.Now()); err != nil {
 				return err
 			}
