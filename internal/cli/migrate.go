@@ -33,7 +33,7 @@ func (a *app) migrateCommand() *cobra.Command {
 }
 
 func (a *app) migrate(ctx context.Context, o *migrateOptions) error {
-	options, err := a.ledgerOptions(use{})
+	options, err := a.ledgerOptions(wholeLedger)
 	if err != nil {
 		return err
 	}

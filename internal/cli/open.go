@@ -20,6 +20,10 @@ type use struct {
 // shortStatements suits a command whose every statement is quick, so that a long silence means a stalled socket.
 var shortStatements = use{patience: 20 * time.Second}
 
+// wholeLedger suits a migration, which may rewrite years of history in one statement. A server that has gone is still
+// noticed, by TCP's keep-alive.
+var wholeLedger = use{patience: 24 * time.Hour}
+
 func (a *app) ledgerOptions(u use) (ledger.Options, error) {
 	if a.databaseURL == "" {
 		return ledger.Options{}, billing.Refuse("set DATABASE_URL, or try `biller demo`, which needs no database")
