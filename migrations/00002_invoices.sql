@@ -36,6 +36,8 @@ CREATE INDEX events_by_invoice ON events (invoice_id) WHERE invoice_id IS NOT NU
 CREATE INDEX events_by_time ON events USING brin (at) WITH (autosummarize = on);
 CREATE INDEX events_with_later_effects ON events (type)
   WHERE type IN ('period.unpaid', 'period.returned', 'invoice.returned') OR learned_at IS NOT NULL;
+-- Every `biller migrate` reads these, and one may come before each run.
+CREATE INDEX events_left_unbilled ON events (id) WHERE type = 'subscription.left_unbilled';
 
 ------------------------------------------------------------------------------------------------
 -- Accounts: one for each subscription, and one for each customer and currency that has one-off invoices.
