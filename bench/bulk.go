@@ -25,19 +25,19 @@ func bulk(l *lab) {
 	}
 }
 
-type bulkResult struct {
+type commandResult struct {
 	command string
 	usage
 }
 
-func (l *lab) runBulkCommands(n int) (results []bulkResult) {
+func (l *lab) runBulkCommands(n int) (results []commandResult) {
 	t := l.newTrial(stripesim.Config{})
 	defer t.close()
 	t.subscribe("sub_", n, "pm_")
 	ids := t.writeFile("ids", t.output("subscription", "list", "--format=ids"))
 	files := strings.NewReplacer("FILE", ids, "TAXES", t.writeFile("taxes.yaml", sellerAndRates))
 	timed := func(command string) {
-		results = append(results, bulkResult{command, t.run(strings.Fields(files.Replace(command))...)})
+		results = append(results, commandResult{command, t.run(strings.Fields(files.Replace(command))...)})
 		t.printStatements()
 	}
 	timed("subscription hold --ids FILE")

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"crypto/md5"
 	"database/sql"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -78,8 +76,7 @@ func askForAWhile(ask func(id string) (entitled bool)) []time.Duration {
 	for i := range times {
 		asking.Go(func() {
 			for began := time.Now(); began.Before(end); began = time.Now() {
-				sum := md5.Sum([]byte(strconv.Itoa(1 + rand.IntN(*entitled))))
-				id := fmt.Sprintf("sub_%x", sum[:8]) // as subscribe names them
+				id := subscriptionNumbered(1 + rand.IntN(*entitled))
 				if !ask(id) {
 					must(fmt.Errorf("%s has paid, and is not entitled", id))
 				}

@@ -35,7 +35,7 @@ var scenarios = []scenario{
 	{"speed", speed}, {"limits", limits}, {"listing", listing}, {"pending", pending}, {"closing", closing},
 	{"charge", apiCharge}, {"batches", batches}, {"entitlement", entitlement}, {"deliveries", deliveries},
 	{"export", export}, {"import", importing}, {"usage", meteredUsage}, {"bulk", bulk}, {"scale", scale},
-	{"report", monthlyReport}, {"move", moveFromStripe}, {"upgrade", upgrade},
+	{"commands", commands}, {"report", monthlyReport}, {"move", moveFromStripe}, {"upgrade", upgrade},
 }
 
 func main() {

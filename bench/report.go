@@ -18,12 +18,17 @@ var formats = flag.String("formats", "text,html,csv,json,xlsx", "formats to time
 //go:embed report.sql
 var yearOfBilling string
 
+func (l *lab) newYearOfBilling(subscriptions int) *trial {
+	t := l.newTrial(stripesim.Config{})
+	t.exec(strings.ReplaceAll(yearOfBilling, ":book", strconv.Itoa(subscriptions)))
+	t.settle()
+	return t
+}
+
 // monthlyReport times the report on the last month of a book that has been billed for a year.
 func monthlyReport(l *lab) {
-	t := l.newTrial(stripesim.Config{})
+	t := l.newYearOfBilling(*book)
 	defer t.close()
-	t.exec(strings.ReplaceAll(yearOfBilling, ":book", strconv.Itoa(*book)))
-	t.settle()
 	t.sim.Advance(3 * 24 * time.Hour)
 	output := filepath.Join(l.dir, "report")
 
