@@ -36,6 +36,10 @@ CREATE INDEX events_by_invoice ON events (invoice_id) WHERE invoice_id IS NOT NU
 CREATE INDEX events_by_time ON events USING brin (at) WITH (autosummarize = on);
 CREATE INDEX events_with_later_effects ON events (type)
   WHERE type IN ('period.unpaid', 'period.returned', 'invoice.returned') OR learned_at IS NOT NULL;
+-- A customer's two commonest events are found through the subscriptions, which saves each charge an index entry.
+CREATE INDEX events_by_customer ON events (customer)
+  WHERE type NOT IN ('subscription.created', 'period.paid') AND customer IS NOT NULL;
+CREATE INDEX events_by_former_customer ON events ((changes #>> '{customer,from}')) WHERE changes ? 'customer';
 -- Every `biller migrate` reads these, and one may come before each run.
 CREATE INDEX events_left_unbilled ON events (id) WHERE type = 'subscription.left_unbilled';
 
@@ -128,6 +132,7 @@ CREATE TABLE terms (
   LIKE subscriptions,
   PRIMARY KEY (id, number)
 );
+CREATE INDEX terms_by_customer ON terms (customer);
 
 CREATE TABLE scheduled_changes (
   id           bigint GENERATED ALWAYS AS IDENTITY,

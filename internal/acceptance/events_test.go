@@ -132,3 +132,29 @@ func TestReplicaShowsSubscriptionsButRefusesEvents(t *testing.T) {
 	w.OK(sub("show a")...).Says("The next run charges 1 period: $29.99")
 	w.Exit(2, "events").Says("primary")
 }
+
+func TestEventsOfACustomerIncludeSubscriptionsThatAreNoLongerTheirs(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("kept", "customer=cus_a")
+	w.Subscribe("moved", "customer=cus_a")
+	w.Subscribe("other")
+	w.Subscribe("deleted", "customer=cus_a", "start=2027-06-01")
+	w.Subscribe("moved_and_deleted", "customer=cus_a", "start=2027-06-01")
+	w.OK("run")
+	w.Exec(`UPDATE subscriptions SET customer = 'cus_b' WHERE starts_with(id, 'moved')`)
+	w.Exec(`DELETE FROM subscriptions WHERE id LIKE '%deleted'`)
+	w.OK("customer", "set", "cus_a", "--name", "Acme")
+
+	got := mapped(readEvents(w, "--customer", "cus_a"), func(e books.Entry) string {
+		return joinSet(" ", e.SubscriptionID, string(e.Type))
+	})
+	want := []string{
+		"customer.changed", "deleted subscription.created", "deleted subscription.deleted",
+		"kept period.paid", "kept subscription.created", "moved period.paid", "moved subscription.created",
+		"moved_and_deleted subscription.created",
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("the events are %q, want %q", got, want)
+	}
+}

@@ -102,12 +102,35 @@ func lastEvent(tx *sqlx.Tx, into *Cursor, condition string, args ...any) error {
 	return err
 }
 
+// eventsOfCustomers selects the events of the customers $6, and some more, through indexes. The two commonest types
+// are not indexed by customer. Those are found through the subscriptions that the customers have, or have had.
+const eventsOfCustomers = `
+	SELECT id
+	FROM events
+	WHERE customer = ANY ($6) AND type NOT IN ('subscription.created', 'period.paid')
+	UNION ALL
+	SELECT id
+	FROM events
+	WHERE subscription_id = ANY (ARRAY(
+		SELECT id::text
+		FROM subscriptions
+		WHERE customer = ANY ($6)
+		UNION
+		SELECT subscription_id
+		FROM events
+		WHERE customer = ANY ($6) AND type NOT IN ('subscription.created', 'period.paid')
+		UNION
+		SELECT subscription_id
+		FROM events
+		WHERE changes ? 'customer' AND changes #>> '{customer,from}' = ANY ($6)
+	))`
+
 // Events returns up to n events in (after, until], oldest first.
 func (b Books) Events(
 	ctx context.Context, after, until Cursor, filter EventFilter, n int,
 ) (entries []Entry, err error) {
 	err = b.ledger.Read(ctx, func(tx *sqlx.Tx) error {
-		if err := pageInOrder(tx, filter.Subscriptions == nil); err != nil {
+		if err := pageInOrder(tx, filter.Subscriptions == nil && filter.Customers == nil); err != nil {
 			return err
 		}
 		entries, err = selectEntries(tx, `
@@ -115,7 +138,7 @@ func (b Books) Events(
 				AND e.id <= $2
 				AND ($3::text[] IS NULL OR e.subscription_id = ANY ($3))
 				AND ($4::text[] IS NULL OR e.type = ANY ($4))
-				AND ($6::text[] IS NULL OR e.customer = ANY ($6))
+				AND ($6::text[] IS NULL OR e.customer = ANY ($6) AND e.id = ANY (ARRAY(`+eventsOfCustomers+`)))
 				AND ($7::text[] IS NULL OR coalesce(e.author, r.author) = ANY ($7))
 				AND ($8::text[] IS NULL OR e.role = ANY ($8))
 				AND ($9::text[] IS NULL OR coalesce(e.reason, r.reason) = ANY ($9))
