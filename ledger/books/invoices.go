@@ -3,8 +3,10 @@ package books
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/jmoiron/sqlx"
@@ -41,28 +43,39 @@ func (f *InvoiceFilter) order() (columns, follows string, args []any) {
 	return columns, follows, append(args, nullIfZero(after.IssuedAt), after.DueOn.String())
 }
 
+// onlyOpen reports whether no closed invoice can pass. The open ones have an index of their own.
+func (f *InvoiceFilter) onlyOpen() bool {
+	return f.Overdue || len(f.States) > 0 && !slices.ContainsFunc(f.States, collect.State.Closed)
+}
+
 // Invoices visits invoices with their lines, oldest first or by ID, a page at a time.
 func (b Books) Invoices(ctx context.Context, filter InvoiceFilter, visit func([]*billing.Invoice) error) error {
 	order, follows, afterArgs := filter.order()
 	args := append([]any{
 		pq.StringArray(filter.Subscriptions), pq.Array(filter.States), pq.StringArray(filter.Customers),
-		filter.Limit, filter.Overdue, b.today().String(),
+		filter.Limit, filter.onlyOpen(), sql.NullString{String: b.today().String(), Valid: filter.Overdue},
 	}, afterArgs...)
 	return b.ledger.Read(ctx, func(tx *sqlx.Tx) error {
+		// Only the rows' addresses are sorted: whole rows would take several times as long.
 		_, err := tx.Exec(`
 			DECLARE listed NO SCROLL CURSOR FOR
 			SELECT `+table.Invoices.SelectFrom("i", nil)+`
-			FROM invoices i
-			WHERE ($1::text[] IS NULL OR account_id = ANY ($1))
-				AND ($2::text[] IS NULL OR state = ANY ($2))
-				AND (
-					$3::text[] IS NULL
-					OR customer = ANY ($3) AND account_id = ANY (ARRAY(`+accountsOfCustomers+`))
-				)
-				AND (NOT $5 OR closed_at IS NULL AND pay_by < $6::date)
-				AND (`+follows+`)
-			ORDER BY `+order+`
-			LIMIT $4`, args...)
+			FROM (
+				SELECT ctid
+				FROM invoices i
+				WHERE ($1::text[] IS NULL OR account_id = ANY ($1))
+					AND ($2::text[] IS NULL OR state = ANY ($2))
+					AND (
+						$3::text[] IS NULL
+						OR customer = ANY ($3) AND account_id = ANY (ARRAY(`+accountsOfCustomers+`))
+					)
+					AND (NOT $5 OR closed_at IS NULL)
+					AND (`+follows+`)
+					AND ($6::date IS NULL OR pay_by < $6)
+				ORDER BY `+order+`
+				LIMIT $4
+			) found,
+				LATERAL (SELECT * FROM invoices WHERE ctid = found.ctid OFFSET 0) i`, args...)
 		if err != nil {
 			return err
 		}
