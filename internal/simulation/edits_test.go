@@ -10,7 +10,7 @@ import (
 )
 
 // These are the edits that people make, and the occasions on which they leave a subscription alone because the
-// rules do not say what would follow. docs/guarantee.md lists those.
+// rules do not say what would follow. docs/simulation.md lists those.
 
 // standing is what an operator sees of a subscription before editing it.
 type standing struct {
