@@ -135,6 +135,7 @@ func TestImportOfPastDaysNeedsItsFlag(t *testing.T) {
 	w.OK("import", importFile(t, "id,status", "resting,active"))
 
 	late := importFile(t, header, "late,cus_f,5,usd,month,2026-01-27,2027-02-27,,")
+	w.Env["BILLER_BILL_PAST"] = "true" // only the flag lifts the refusal
 	w.Exit(2, "import", late).Says(`column "next_billing_date", value "2027-02-27"`, "--bill-past")
 	w.OK("import", late, "--bill-past")
 	w.OK("run")

@@ -40,18 +40,15 @@ The demo never uses DATABASE_URL or a Stripe key, and leaves behind only its rep
 	dataFlags(cmd, func(f *pflag.FlagSet) {
 		f.StringVar(&o.Prices, "prices", "", "`FILE` to apply first, with the prices that the subscriptions name")
 	})
-	importFlags := a.importCommand().Flags()
-	importFlags.VisitAll(func(f *pflag.Flag) {
-		if cmd.Flags().Lookup(f.Name) == nil && f.Name != "dry-run" {
-			cmd.Flags().AddFlag(f)
-		}
-	})
+	var importing cobra.Command
+	new(importOptions).registerFileFlags(&importing)
+	cmd.Flags().AddFlagSet(importing.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if !cmd.Flags().Changed("output") && unix.Access(".", unix.W_OK) != nil {
 			o.Report = filepath.Join(os.TempDir(), o.Report)
 		}
 		o.File = strings.Join(args, "")
-		o.ImportFlags = flagsAsArgs(importFlags)
+		o.ImportFlags = flagsAsArgs(importing.Flags())
 		return a.demo(cmd.Context(), &o)
 	}
 	a.addDemoServe(cmd, &o.format)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"biller/internal/billing"
 	"biller/internal/importer"
@@ -69,42 +70,32 @@ When moving from another system, stop that one first, and give the first unpaid 
 			return a.runImport(cmd.Context(), args[0], &o)
 		},
 	}
-	f := cmd.Flags()
-	f.BoolVar(&o.dryRun, "dry-run", false, "show what would change and what the next run would charge; keep nothing")
-	f.BoolVar(
-		&o.merging.BillPast,
-		"bill-past",
-		false,
-		"take subscriptions whose first billed day is over a day past, and charge from that day",
-	)
-	f.BoolVar(
-		&o.merging.UndoCancel,
-		"undo-cancel",
-		false,
-		"let rows revive a canceled subscription, or clear or postpone its cancel_at",
-	)
-	f.BoolVar(
-		&o.merging.AllowLookalikes,
-		"allow-lookalikes",
-		false,
-		"take a new id with the customer, price and start of a subscription that the file leaves out",
-	)
-	f.BoolVar(
-		&o.reading.TermsFinal,
-		"terms-final",
-		false,
-		"bill an export's rows as written: the add-ons, coupons and tax that it leaves out have been worked in",
-	)
-	readingFlags(f, &o.reading)
-	f.Var(&o.reading.AmountIs, "amount-is", "whether an amount is the price of one unit, or of the whole quantity")
-	f.Var(
-		&o.reading.Timestamps,
-		"timestamps",
-		"take a time with an offset for an instant, or for the date that is written",
-	)
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false,
+		"show what would change and what the next run would charge; keep nothing")
+	o.registerFileFlags(cmd)
 	o.fromStripe.register(cmd)
 	o.format.register(cmd)
 	return cmd
+}
+
+// registerFileFlags adds the flags that say how a file is read and merged.
+func (o *importOptions) registerFileFlags(cmd *cobra.Command) {
+	// Each of these lifts a refusal for one file, so no variable may leave it on for the next.
+	dataFlags(cmd, func(f *pflag.FlagSet) {
+		f.BoolVar(&o.merging.BillPast, "bill-past", false,
+			"take subscriptions whose first billed day is over a day past, and charge from that day")
+		f.BoolVar(&o.merging.UndoCancel, "undo-cancel", false,
+			"let rows revive a canceled subscription, or clear or postpone its cancel_at")
+		f.BoolVar(&o.merging.AllowLookalikes, "allow-lookalikes", false,
+			"take a new id with the customer, price and start of a subscription that the file leaves out")
+		f.BoolVar(&o.reading.TermsFinal, "terms-final", false,
+			"bill an export's rows as written: the add-ons, coupons and tax that it leaves out have been worked in")
+	})
+	f := cmd.Flags()
+	readingFlags(f, &o.reading)
+	f.Var(&o.reading.AmountIs, "amount-is", "whether an amount is the price of one unit, or of the whole quantity")
+	f.Var(&o.reading.Timestamps, "timestamps",
+		"take a time with an offset for an instant, or for the date that is written")
 }
 
 func (a *app) runImport(ctx context.Context, path string, o *importOptions) error {
