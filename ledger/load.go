@@ -234,6 +234,10 @@ func (l *loader) deepenByRow(a *Account) {
 	if a.BilledThrough != 0 && (mayBillAgain || l.depth[a.ID] != 0) {
 		l.deepen(a.ID, a.BilledThrough-1) // its last period
 	}
+	// Days that another system billed have no period to lead to the lines that credited them.
+	if mayBillAgain && max(a.NextBillingDate, a.BilledThrough) < a.PaidElsewhereUntil {
+		l.deepen(a.ID, a.NextBillingDate)
+	}
 }
 
 // selectDeep runs a query that can join the table "deep (id, since)". That lists the wanted accounts whose history

@@ -124,3 +124,31 @@ func TestDaysWhoseCreditWasNeverHadAreNotChargedAgain(t *testing.T) {
 		"paid elsewhere, from the balance": {imported, comesBack(cancel, "2027-03-22", writeOff), bothMonths[1:]},
 	})
 }
+
+func TestCancellationUndoneInSQLChargesNoDayThatWasPaidElsewhere(t *testing.T) {
+	const imported = "amount=31 start=2026-01-01 next_billing_date=2027-04-01"
+	comesBack := func(steps ...string) []string {
+		return slices.Concat([]string{"2027-03-01", "at 2027-03-10", "cancel a --at 2027-03-22 --prorate"}, steps,
+			[]string{"at 2027-03-25", "sql UPDATE subscriptions SET cancel_at = NULL", "2027-03-25", "2027-04-01"})
+	}
+	april := []string{"2027-04-01 3100"}
+	playEachPriced(t, map[string]scenario{
+		"written off while it waited":  {imported, comesBack("waive a --credit", "2027-03-22"), april},
+		"written off from the balance": {imported, comesBack("2027-03-22", "waive a --credit"), april},
+	})
+}
+
+// The cancellation moves 50 of the coupon from the fee to the usage, which has been paid for.
+func TestCouponCorrectionThatWasWrittenOffIsNotChargedBack(t *testing.T) {
+	playEachPriced(t, map[string]scenario{
+		"while it waited": {
+			"amount=100 items=calls coupon=hundred-off start=2027-04-01",
+			[]string{
+				"2027-04-01", "at 2027-04-16", "use e1 150 2027-04-10", "2027-05-01", "at 2027-05-03",
+				"biller halt --reason test", "cancel a --at 2027-04-16 --prorate", "waive a --credit",
+				"resume a --undo-cancel --at 2027-04-16", "biller resume", "use e2 10 2027-04-11", "2027-06-01",
+			},
+			[]string{"2027-05-01 15000", "2027-06-01 1000"},
+		},
+	})
+}

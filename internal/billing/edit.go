@@ -183,9 +183,6 @@ func ReachOf(edit Edit, requestID string) (reach Reach) {
 		reach.UsageEvents = e.Events
 	case Resume:
 		reach.Since = e.At
-		if e.UndoCancel {
-			reach.Since = calendar.NewDate(1970, 1, 1) // credited days that another system billed have no period
-		}
 	case WaiveCredit:
 		reach.Since = calendar.NewDate(1970, 1, 1) // any line may have given the credit
 	case Credit:

@@ -130,6 +130,10 @@ func (WaiveCredit) apply(a *Account, _ string, now time.Time) ([]*Invoice, error
 	if a.Unbilled() >= 0 {
 		return nil, errors.New("it has no credit left")
 	}
+	// A window is corrected by differences, which take its earlier credit for had. Only a write-off notes otherwise.
+	for _, lines := range inGroups(a.waitingUsage()) {
+		a.invoiceWaitingCredit(lines, now)
+	}
 	for _, l := range a.Waiting() {
 		a.voidLine(l, now)
 	}
