@@ -292,3 +292,19 @@ func TestDisputeDoesNotTakeBackTheTaxOfWhatWasCorrected(t *testing.T) {
 		})
 	}
 }
+
+// The period has 19.00 of tax and the upgrade 19.00, of which the cancellation credits a part.
+func TestTwoDisputesForOnePeriodTakeBackItsTaxOnce(t *testing.T) {
+	t.Parallel()
+	w := sellerWorld(t)
+	w.Subscribe("a", "amount=119")
+	play(w, "2027-03-01", "change a --amount 238 --prorate --now --request-id up", "2027-03-01",
+		"at 2027-03-22", "cancel a --at 2027-03-22 --prorate", "2027-03-22", "at 2027-03-25")
+	for _, payment := range w.Sim.Payments() {
+		_, err := w.Sim.Dispute(payment.Charge)
+		w.Must(err)
+	}
+	play(w, "at 2027-03-26", "biller reconcile", "at 2027-04-02")
+	wantReportRows(w, "2027-03", "tax_owed", "invoiced disputed closing", "25.74 -25.74 0.00")
+	wantRollForwardsTie(w, "2027-03")
+}

@@ -56,7 +56,7 @@ func takeFromRest(own, others []Line, part, left money.Minor, currency money.Cur
 }
 
 // Correction is a line that is for the same period or window of usage as some of an invoice's, and is not on it.
-// To void it or give it up is another, for the opposite amount.
+// To void it, give it up or take it back with its own invoice is another, for the opposite amount.
 type Correction struct {
 	At      time.Time
 	Subject string // names the period or the window

@@ -95,18 +95,45 @@ const subjectOfLine = `
 		ELSE l.period_start::text
 	END`
 
+// reversalsOfOther selects what credit notes and disputes have taken back of the standing invoice of a line l, as
+// changes of that line. Of two disputes that were learned at once, that of the invoice with the later name is second.
+const reversalsOfOther = `
+	SELECT at, div(2 * l.amount_minor * (least(sum - amount, total) - least(sum, total)) + half, 2 * total)::bigint
+	FROM (
+		SELECT back.at, back.amount, o.total_minor AS total, sum(back.amount) OVER running AS sum,
+			-sign(l.amount_minor::numeric) * sign(back.amount::numeric) * o.total_minor AS half
+		FROM invoices o,
+			LATERAL (
+				SELECT issued_at, total_minor
+				FROM credit_notes n
+				WHERE (n.account_id, n.invoice_name, n.invoice_revision) = (o.account_id, o.name, o.revision)
+				UNION ALL
+				SELECT s.at + CASE WHEN o.name > r.name THEN interval '1 microsecond' ELSE interval '0' END, s.amount
+				FROM (` + reversalsAtStripe + `) s
+				WHERE (s.account_id, s.name, s.revision) = (o.account_id, o.name, o.revision)
+			) AS back (at, amount)
+		WHERE (o.account_id, o.name, o.revision) = (l.account_id, l.invoice_name, l.invoice_revision)
+			AND o.total_minor > 0
+			AND NOT o.superseded
+			AND o.state NOT IN ('waived', 'voided', 'skipped')
+		WINDOW running AS (ORDER BY back.at, back.amount DESC ROWS UNBOUNDED PRECEDING)
+	) taken`
+
 // correctionsOfDisputed selects the lines that share a subject with those of a revision r, as they were made and as
-// they were voided or given up.
+// they were voided, given up or taken back with their own invoices.
 var correctionsOfDisputed = `
 	SELECT json_agg(
 		json_build_object(
-			'At', change.at, 'Subject', ` + subjectOfLine + `, 'Line', ` + lineAsText("change.sign * l.amount_minor") + `
+			'At', change.at, 'Subject', ` + subjectOfLine + `, 'Line', ` + lineAsText("change.amount") + `
 		)
-		ORDER BY change.at, l.number, change.sign DESC
+		ORDER BY change.at, l.number, change.amount
 	)
 	FROM w, lines l
 	LEFT JOIN invoices i ON ` + lineIsOfRevision + ` AND (i.superseded OR i.state IN ('waived', 'voided', 'skipped')),
-		LATERAL (VALUES (l.created_at, 1), (coalesce(l.voided_at, i.closed_at), -1)) AS change (at, sign)
+		LATERAL (
+			VALUES (l.created_at, l.amount_minor), (coalesce(l.voided_at, i.closed_at), -l.amount_minor)
+			UNION ALL ` + reversalsOfOther + `
+		) AS change (at, amount)
 	WHERE l.account_id = r.account_id
 		AND (l.invoice_name, l.invoice_revision) IS DISTINCT FROM (r.name, r.revision)
 		AND ` + subjectOfLine + ` IN (
