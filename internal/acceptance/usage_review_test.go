@@ -312,3 +312,17 @@ func TestACouponIsDividedAnewForUsageThatWasAdopted(t *testing.T) {
 		})
 	}
 }
+
+// The coupon pays for April's fee and usage, so only May's payment tells of them. The upgrade takes 20 of it.
+func TestACouponIsDividedAnewForUsageWhoseLinesWereLost(t *testing.T) {
+	t.Parallel()
+	w := pricedWorld(t)
+	w.Subscribe("a", "amount=20", "items=calls", "coupon=hundred-off", "start=2027-04-01")
+	play(w, "2027-04-01")
+	backup := w.Backup()
+	playPriced(w, "at 2027-04-16", "use e1 80 2027-04-10", "2027-05-01", "at 2027-05-16", "use e2 150 2027-05-10",
+		"2027-06-01", "at 2027-06-03")
+	restoreByRunbook(w, backup, false, "change a --amount 60 --prorate --at 2027-04-16")
+	playPriced(w, "use e1 80 2027-04-10", "use e2 150 2027-05-10", "2027-07-01")
+	wantPaid(w, "2027-06-01 7000", "2027-07-01 2000")
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"biller/internal/calendar"
+	"biller/internal/collect"
 	"biller/internal/money"
 	"biller/internal/pricing"
 )
@@ -70,19 +71,50 @@ func (a *Account) redivideCoupon(p *Period, now time.Time, prorate func()) {
 // uncountedPart is how much of a coupon's correction an adopted payment has not made. A proration that is entered
 // again after a restore may have come before the payment or after it, which only the discounts that were billed show.
 func (a *Account) uncountedPart(w *UsageWindow, had periodUsage, correction money.Minor) money.Minor {
-	lines := filter(a.Lines, func(l *Line) bool {
-		return l.Kind.IsUsage() && l.PeriodStart == w.PeriodStart && l.stands()
-	})
-	if pricedOf(lines) != had.priced {
-		// Some lines were lost or given up. Only during a halt can the proration be one that the payment counted.
+	priced, discounts := a.usageOnRecord(w.PeriodStart)
+	if priced != had.priced {
+		// Some lines were given up, or lost and not named. Only during a halt can the proration be one that the payment counted.
 		if a.pass.Halted() {
 			return 0
 		}
 		return correction
 	}
 	due := pricing.Sum(a.usageDiscounts(w, periodUsage{}, had.priced))
-	missing := due - (sumOf(lines) - had.priced)
+	missing := due - discounts
 	return max(min(0, correction), min(missing, max(0, correction)))
+}
+
+// usageOnRecord adds up what a period's usage was priced at, and its discounts. That includes the usage whose
+// lines a restore lost.
+func (a *Account) usageOnRecord(start calendar.Date) (priced, discounts money.Minor) {
+	lines := filter(a.Lines, func(l *Line) bool {
+		return l.Kind.IsUsage() && l.PeriodStart == start && l.stands()
+	})
+	priced = pricedOf(lines)
+	discounts = sumOf(lines) - priced
+	for _, mark := range a.marksOfLostUsage() {
+		if mark.PeriodStart == start {
+			priced += mark.Usage.Priced
+			discounts += mark.Amount - mark.Usage.Priced
+		}
+	}
+	return priced, discounts
+}
+
+// marksOfLostUsage returns what later invoices say of the usage on invoices that the ledger does not have.
+func (a *Account) marksOfLostUsage() (lost []collect.Mark) {
+	var marks []collect.Mark
+	for _, inv := range a.Invoices {
+		marks = append(marks, mustParse(inv.Marks)...)
+	}
+	for _, mark := range marks {
+		own := mark
+		own.Earlier = false
+		if mark.IsUsage() && !slices.Contains(marks, own) && !slices.Contains(lost, mark) {
+			lost = append(lost, mark)
+		}
+	}
+	return lost
 }
 
 // lastBilledWindow is the one of a period that ends last. It is nil if there is none.
