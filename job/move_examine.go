@@ -172,7 +172,7 @@ func (m *mover) compareUpcoming(ctx context.Context, c *move.Case) error {
 	}
 	hasOpenInvoice := false
 	if err == nil && c.Stripe.IsCharged() { // one that was sent can still be paid once the subscription has ended
-		hasOpenInvoice, err = m.stripe.HasOpenInvoice(ctx, c.ID)
+		hasOpenInvoice, err = m.stripe.HasInvoice(ctx, c.ID, c.Stripe.UnpaidStatuses(m.Ledger.Now()))
 	}
 	if err == nil {
 		c.Compare(upcoming, hasOpenInvoice)

@@ -71,12 +71,17 @@ type lineJSON struct{ move.Line }
 
 func (l *lineJSON) position() (id string, created int64) { return l.ID, 0 }
 
-// HasOpenInvoice reports whether Stripe has issued an invoice for a subscription that is still to be paid.
-func (c *Client) HasOpenInvoice(ctx context.Context, subscription string) (bool, error) {
-	var page pageJSON[*invoiceJSON]
-	params := &listParams{Limit: 1, Filter: listFilter{Status: "open", Subscription: subscription}}
-	err := c.do(ctx, &call{endpoint: listInvoices, params: params, reply: &page})
-	return len(page.Data) > 0, err
+// HasInvoice reports whether a subscription has an invoice in any of some statuses.
+func (c *Client) HasInvoice(ctx context.Context, subscription string, statuses []string) (bool, error) {
+	for _, status := range statuses {
+		var page pageJSON[*invoiceJSON]
+		params := &listParams{Limit: 1, Filter: listFilter{Status: status, Subscription: subscription}}
+		err := c.do(ctx, &call{endpoint: listInvoices, params: params, reply: &page})
+		if err != nil || len(page.Data) > 0 {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 type invoiceJSON struct{ move.Invoice }

@@ -349,3 +349,11 @@ func TestMoveNeedsItsPermissionsAndStopsNoOtherBilling(t *testing.T) {
 	w.Exit(2, "doctor").Says("Subscriptions: read")
 	wantTaken(w, "biller own 2027-03-16 2999")
 }
+
+func TestSubscriptionStaysWhileStripeHasYetToFinalizeItsRenewal(t *testing.T) {
+	w := stripeWorld(t)
+	atStripe(w, stripesim.Subscription{ID: "a", KeepsDrafts: true})
+	w.OK("import", "--from-stripe")
+	w.At("2027-03-15T15:00:00Z")
+	wantMoves(w, 0, map[string]string{"a": "stays past_due"}, "--take-over")
+}

@@ -94,13 +94,24 @@ func (c *Case) NeedsUpcoming() bool {
 	return c.offer != nil && (c.Stripe.Renews() || c.isOurs() && !c.Stripe.HasEnded())
 }
 
+// draftTerm is how long Stripe may take to finalize an invoice: an hour, or three days while webhooks fail.
+const draftTerm = 73 * time.Hour
+
+// UnpaidStatuses are those in which the subscription may have an invoice that Stripe has yet to collect.
+func (s *Subscription) UnpaidStatuses(now time.Time) []string {
+	if now.Sub(s.PeriodStart.Time()) > draftTerm {
+		return []string{"open"}
+	}
+	return []string{"draft", "open"} // in this order, so that one which is finalized meanwhile is not missed
+}
+
 // Compare keeps the offer only if the two next invoices agree. upcoming is nil if Stripe would issue none.
 func (c *Case) Compare(upcoming *Invoice, hasOpenInvoice bool) {
 	isPending := func(line Line) bool { return line.Type != "subscription" || line.Proration }
 	c.AtStripe = upcoming.quote(c.Stripe)
 	switch {
 	case hasOpenInvoice:
-		c.Refuse(obstacle(PastDue, "it has an open invoice, and Stripe stops collecting once it has ended"))
+		c.Refuse(obstacle(PastDue, "it has an open or draft invoice, and Stripe stops collecting once it has ended"))
 	case upcoming != nil && slices.ContainsFunc(upcoming.Lines.Data, isPending):
 		c.Refuse(obstacle(PendingItems, "prorations or other items wait for its next invoice"))
 	case !c.InBiller.agreesWith(c.AtStripe):

@@ -68,10 +68,11 @@ type Subscription struct {
 	Currency money.Currency `json:"currency"`
 	Items    List[Item]     `json:"items"`
 
-	Start     Instant `json:"start_date"`
-	TrialEnd  Instant `json:"trial_end"`
-	Anchor    Instant `json:"billing_cycle_anchor"`
-	PeriodEnd Instant `json:"current_period_end"`
+	Start       Instant `json:"start_date"`
+	TrialEnd    Instant `json:"trial_end"`
+	Anchor      Instant `json:"billing_cycle_anchor"`
+	PeriodStart Instant `json:"current_period_start"`
+	PeriodEnd   Instant `json:"current_period_end"`
 
 	Cancellation
 	EndedAt Instant `json:"ended_at"`

@@ -299,7 +299,7 @@ func (s *Sim) issue(sub *subscription, inv *invoice) {
 		inv.status = "void"
 	case pause == "mark_uncollectible":
 		inv.status = "uncollectible"
-	case pause == "" && sub.status != SubscriptionUnpaid:
+	case pause == "" && sub.status != SubscriptionUnpaid && !sub.terms.KeepsDrafts:
 		inv.status = "open"
 		p.Balance = inv.endingBalance
 	}

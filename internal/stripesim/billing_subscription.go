@@ -48,6 +48,7 @@ type Subscription struct {
 	SendInvoice                  bool
 	DaysUntilDue                 int    // with SendInvoice; 30 unless set
 	PauseCollection              string // keep_as_draft, mark_uncollectible or void
+	KeepsDrafts                  bool   // its renewals are not finalized
 	TrialWithoutMethod           string // create_invoice, cancel or pause; create_invoice unless set
 
 	// The rest is shown, and changes no invoice.
