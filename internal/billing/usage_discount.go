@@ -73,7 +73,8 @@ func (a *Account) redivideCoupon(p *Period, now time.Time, prorate func()) {
 func (a *Account) uncountedPart(w *UsageWindow, had periodUsage, correction money.Minor) money.Minor {
 	priced, discounts := a.usageOnRecord(w.PeriodStart)
 	if priced != had.priced {
-		// Some lines were given up, or lost and not named. Only during a halt can the proration be one that the payment counted.
+		// Some lines were given up, or lost and not named.
+		// Only during a halt can the proration be one that the payment counted.
 		if a.pass.Halted() {
 			return 0
 		}
