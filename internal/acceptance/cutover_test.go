@@ -293,3 +293,21 @@ func TestPeriodThatIsRepricedToNothingInACutOverIsNotSent(t *testing.T) {
 		})
 	}
 }
+
+// The old system goes on for two renewals. With the second it bills March's usage, of which it counted 48.
+func TestUsageThatTheOldSystemBilledIsNotBilledAgain(t *testing.T) {
+	t.Parallel()
+	w := pricedWorld(t)
+	migrated(w, "a", "amount=30", "items=calls")
+	accept := func(day string, amount int64) {
+		w.At(day)
+		oldSystemCharges(w, "cus_a", amount, -1)
+		w.Start("run").Wait()
+		play(w, "mark-paid a", "release a")
+	}
+	accept("2027-03-01", 3000)
+	playPriced(w, "at 2027-03-11", "use e1 50 2027-03-10")
+	accept("2027-04-01", 7800)
+	playPriced(w, "at 2027-04-11", "use e2 5 2027-04-10", "2027-05-01")
+	w.WantPayments("  3000 usd", "  7800 usd", "a 2027-05-01 3500 usd") // the first two are the old system's
+}

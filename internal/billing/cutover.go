@@ -68,7 +68,7 @@ func (a *Account) SawForeignCharges(charges []*ForeignCharge, now time.Time) {
 		detail += "; that debit may still fail, so let it settle first"
 	}
 	if first.Amount != inv.Amount {
-		inv = a.reviseToOwnPrice(inv, now)
+		inv = a.reviseToOwnPrice(inv, a.usageChargedWith(inv, first.Amount), now)
 	}
 	recorded := len(a.Events)
 	a.hold(Hold{Reason: HoldCutOver, Detail: detail, InvoiceID: inv.ID()}, now)
@@ -80,10 +80,19 @@ func (a *Account) SawForeignCharges(charges []*ForeignCharge, now time.Time) {
 	}
 }
 
-// reviseToOwnPrice has an invoice's other lines and its balance wait for the next one. The other system has not
-// billed those, so they must not be closed with the period when an operator marks it paid.
-func (a *Account) reviseToOwnPrice(previous *Invoice, now time.Time) *Invoice {
-	isPriceAlone := previous.linesTotal()+previous.Balance == previous.price().Net()
+// usageChargedWith returns the lines of an invoice's usage that another system has billed too, by its own count.
+// Those are the windows that have just ended, if its charge is more than the period's price explains.
+func (a *Account) usageChargedWith(inv *Invoice, amount money.Minor) []*Line {
+	if slices.Contains(a.pricesElsewhere(inv), amount) {
+		return nil
+	}
+	return filter(inv.Lines, func(l *Line) bool { return l.Kind.IsUsage() && l.To == inv.Start })
+}
+
+// reviseToOwnPrice has an invoice's balance, and its other lines but for some usage, wait for the next one. The other
+// system has not billed those, so they must not be closed with the period when an operator marks it paid.
+func (a *Account) reviseToOwnPrice(previous *Invoice, usage []*Line, now time.Time) *Invoice {
+	isPriceAlone := previous.linesTotal()+previous.Balance == previous.price().Net()+sumOf(usage)
 	if isPriceAlone || previous.Settled > 0 || previous.Creates > 0 {
 		return previous
 	}
@@ -93,7 +102,11 @@ func (a *Account) reviseToOwnPrice(previous *Invoice, now time.Time) *Invoice {
 			lines = append(lines, a.copyLine(l, now))
 		}
 	}
-	a.withdraw(previous, now)
+	for _, l := range a.withdraw(previous, now) {
+		if slices.ContainsFunc(usage, l.correctsAsOne) {
+			lines = append(lines, l)
+		}
+	}
 	inv := a.draftCycle(previous.Start, previous.End, previous.Title)
 	inv.takeLines(previous, lines)
 	a.assess(inv, now)
@@ -114,12 +127,19 @@ func (a *Account) mayBeFor(inv *Invoice, c *ForeignCharge) bool {
 func (a *Account) MayCostElsewhere(inv *Invoice, amount money.Minor) bool {
 	terms := a.tariffOn(inv.Start)
 	whole := terms.PriceOf(terms.Cycle(inv.Start))
-	amounts := []money.Minor{inv.Amount, inv.price().Net(), whole.Net(), whole.Base, a.CustomerTotal}
+	// Stripe Billing is known to have stopped, and charges its last usage as the period begins.
+	mayHaveUsage := len(a.Catalog.Metered(terms.Items)) > 0 && amount > whole.Net() && a.StripeUntil.IsZero()
+	return mayHaveUsage || amount == inv.Amount || slices.Contains(a.pricesElsewhere(inv), amount)
+}
+
+// pricesElsewhere are what another system might charge for the period of an invoice, without any usage.
+func (a *Account) pricesElsewhere(inv *Invoice) []money.Minor {
+	terms := a.tariffOn(inv.Start)
+	whole := terms.PriceOf(terms.Cycle(inv.Start))
+	amounts := []money.Minor{inv.price().Net(), whole.Net(), whole.Base, a.CustomerTotal}
 	for _, net := range []money.Minor{inv.price().Net(), whole.Net()} {
 		_, withTax := inv.Split(net, inv.Currency)
 		amounts = append(amounts, withTax)
 	}
-	// Stripe Billing is known to have stopped, and charges its last usage as the period begins.
-	mayHaveUsage := len(a.Catalog.Metered(terms.Items)) > 0 && amount > whole.Net() && a.StripeUntil.IsZero()
-	return mayHaveUsage || slices.Contains(amounts, amount)
+	return amounts
 }
