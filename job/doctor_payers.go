@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -26,6 +25,9 @@ const (
 	DetachedMethod  PayerProblem = "the payment method is attached to no customer"
 )
 
+// MaxPayerFaults is how many a diagnosis names. It counts them all. More would mean a wrong account or a wrong column.
+const MaxPayerFaults = 100_000
+
 // PayerFault is a subscription that a run would hold.
 type PayerFault struct {
 	ledger.Payer
@@ -34,13 +36,21 @@ type PayerFault struct {
 
 func (d *doctor) checkPayers(ctx context.Context, client *stripeclient.Client) {
 	var stripeErr error
-	checked := 0
+	checked, atFault := 0, 0
+	verdict := Warned // a method that is not attached may still pay once
 	err := d.Ledger.Payers(ctx, func(payers []ledger.Payer) error {
 		var problems []PayerProblem
 		problems, stripeErr = d.lookUpPayers(ctx, client, payers, checked)
 		checked += len(payers)
 		for i, problem := range problems {
-			if problem != "" && stripeErr == nil {
+			if problem == "" || stripeErr != nil {
+				continue
+			}
+			atFault++
+			if problem != DetachedMethod {
+				verdict = Failed
+			}
+			if len(d.Payers) < MaxPayerFaults {
 				d.Payers = append(d.Payers, PayerFault{payers[i], problem})
 			}
 		}
@@ -49,16 +59,12 @@ func (d *doctor) checkPayers(ctx context.Context, client *stripeclient.Client) {
 	if d.recordError("customers", stripeErr, reachStripe) || d.recordError("customers", err, reachDatabase) {
 		return
 	}
-	verdict := Warned // a method that is not attached may still pay once
-	if slices.ContainsFunc(d.Payers, func(f PayerFault) bool { return f.Problem != DetachedMethod }) {
-		verdict = Failed
-	}
-	if len(d.Payers) == 0 {
+	if atFault == 0 {
 		detail := fmt.Sprintf("%d of %[1]d subscriptions have a customer and a payment method", checked)
 		d.add("customers", Passed, detail, "")
 		return
 	}
-	detail := fmt.Sprintf("%d of %d subscriptions have no sure way to pay", len(d.Payers), checked)
+	detail := fmt.Sprintf("%d of %d subscriptions have no sure way to pay", atFault, checked)
 	const fix = "correct them at Stripe, or with `biller subscription change`; " +
 		"a run holds those that cannot pay, and bills the rest"
 	d.add("customers", verdict, detail, fix)

@@ -82,7 +82,9 @@ func printDiagnosis(p *page, d *job.Diagnosis) {
 	for _, fault := range d.Payers[:min(len(d.Payers), payersShown)] {
 		p.row(fault.Subscription, fault.Customer, cmp.Or(fault.Method, "default"), string(fault.Problem))
 	}
-	if more := len(d.Payers) - payersShown; more > 0 {
+	if len(d.Payers) == job.MaxPayerFaults {
+		p.linef("and more, of which --json lists the first %d", job.MaxPayerFaults)
+	} else if more := len(d.Payers) - payersShown; more > 0 {
 		p.linef("and %d more, which --json lists", more)
 	}
 	printConflicts(p, d.Conflicts)
