@@ -26,17 +26,19 @@ const (
 // ledger does not have. The cursor is stored in the ledger, so a restore from backup moves it back too,
 // and the next catch-up lists exactly the intents that the restore lost.
 func (s *session) catchUp(ctx context.Context) error {
-	return s.listSinceCursor(ctx, func(seen int) { s.progress("catching up", seen, 0) })
+	return s.listSinceCursor(ctx, listedForNow, func(seen int) { s.progress("catching up", seen, 0) })
 }
 
-func (s *session) listSinceCursor(ctx context.Context, progress func(seen int)) error {
+func (s *session) listSinceCursor(
+	ctx context.Context, leaveOut func(ledger.State, time.Time) stripeclient.Gap, progress func(seen int),
+) error {
 	state, err := s.run.State(ctx)
 	if err != nil {
 		return err
 	}
 	s.cursor = state.Cursor
 	now := s.Ledger.Now()
-	gap := listedForNow(state, now)
+	gap := leaveOut(state, now)
 	var unsaved []collect.Intent
 	seen := 0
 	reached := s.cursor
@@ -88,6 +90,9 @@ func listedForNow(state ledger.State, now time.Time) stripeclient.Gap {
 	return gap
 }
 
+// noGap suits a listing that no charge waits for. It moves the cursor by Stripe's clock, even if ours is behind.
+func noGap(ledger.State, time.Time) stripeclient.Gap { return stripeclient.Gap{} }
+
 // remember stores the intents that the ledger lacks, and moves its cursor unless that is zero.
 func (s *session) remember(intents []collect.Intent, cursor time.Time) (unresolved int, err error) {
 	if len(intents) == 0 && cursor.IsZero() {
@@ -112,7 +117,7 @@ func (s *session) keepUp(ctx context.Context) {
 			if lag < maxLag {
 				continue
 			}
-			if err := s.listSinceCursor(ctx, func(int) {}); err != nil && ctx.Err() == nil {
+			if err := s.listSinceCursor(ctx, noGap, func(int) {}); err != nil && ctx.Err() == nil {
 				s.log.Warn("catch up with Stripe", "error", err)
 				wait = maxLag
 			}
