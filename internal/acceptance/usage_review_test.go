@@ -156,6 +156,26 @@ func TestVoidAfterARepriceCreditsNoMoreThanWasPaid(t *testing.T) {
 	})
 }
 
+// Credit pays $10 of late usage, and the last 30 cents are written off. A void gives back the $10, and no more.
+func TestVoidGivesBackTheCreditThatAWrittenOffInvoiceUsed(t *testing.T) {
+	ended := []string{"2027-03-01", "at 2027-03-20", "use e1 10 2027-03-10", "2027-04-01", "at 2027-04-02"}
+	const void, late = "biller usage void a --event e1", "use e2 10.3 2027-03-11"
+	voidLate := []string{"biller usage void a --event e2", "2027-04-04", "adjust a --amount 50", "2027-04-05"}
+	lastPays := func(amount string) []string {
+		return []string{"2027-03-01 2000", "final/2027-04-01 1000", "final/2027-04-05 " + amount}
+	}
+	const terms = "amount=20 items=calls cancel_at=2027-04-01"
+	playEachPriced(t, map[string]scenario{
+		"from the balance": {
+			terms, slices.Concat(ended, []string{void, "2027-04-02", late, "2027-04-03"}, voidLate), lastPays("4000"),
+		},
+		"from a line of its own": {
+			terms, slices.Concat(ended, []string{"adjust a --amount -10", late, "2027-04-03", void}, voidLate),
+			lastPays("3000"),
+		},
+	})
+}
+
 func TestLostCreditAmongManyLostWindowsCountsOnce(t *testing.T) {
 	t.Parallel()
 	const large, small = "adjust a --amount -30 --now --request-id r1", "adjust a --amount -1 --now --request-id r2"

@@ -73,6 +73,9 @@ func (inv *Invoice) uncredited() money.Minor { return inv.Total - inv.credited()
 func (inv *Invoice) givenBack() money.Minor {
 	refunded := max(inv.PaidBack-inv.paidOutByRefunds(), inv.creditedFor(ForRefund)+inv.promisedByRefunds())
 	back := refunded + inv.creditedFor(ForCredit)
+	if inv.usedCreditBeforeWriteOff() {
+		back += inv.Amount
+	}
 	if back <= 0 || inv.Total <= 0 {
 		return max(0, back)
 	}

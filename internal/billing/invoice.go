@@ -166,6 +166,16 @@ func (inv *Invoice) isCycle() bool { return inv.Kind == collect.Cycle }
 // stands reports whether there is an invoice, and its lines count as billed.
 func (inv *Invoice) stands() bool { return inv != nil && !inv.Superseded && !inv.State.Forgone() }
 
+// usedCreditBeforeWriteOff reports whether credit paid for an invoice, but for a rest that was too small to charge.
+// Only that rest was given up, so its lines can still be corrected.
+func (inv *Invoice) usedCreditBeforeWriteOff() bool {
+	if inv == nil || inv.Note != tooSmallNote {
+		return false
+	}
+	isCredit := func(lines []*Line) bool { return sumOf(lines) < 0 }
+	return inv.Balance < 0 || slices.ContainsFunc(inGroups(inv.Lines), isCredit)
+}
+
 // ownLines are those of a cycle invoice's own days.
 func (inv *Invoice) ownLines() []*Line {
 	return filter(inv.Lines, func(l *Line) bool { return !l.Kind.Waits() })

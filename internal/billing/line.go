@@ -38,7 +38,9 @@ type Line struct {
 func (l *Line) Waits() bool { return l.InvoiceName == "" && l.VoidedAt.IsZero() }
 
 // stands reports whether the line counts as billed.
-func (l *Line) stands() bool { return l.Waits() || l.invoice.stands() }
+func (l *Line) stands() bool {
+	return l.Waits() || l.invoice.stands() || l.invoice.usedCreditBeforeWriteOff()
+}
 
 // prorates reports whether the line corrects what its period's own invoice billed.
 func (l *Line) prorates() bool { return l.Kind.Waits() && !l.Kind.IsUsage() && l.PeriodStart != 0 }
