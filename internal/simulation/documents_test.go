@@ -19,15 +19,18 @@ type document struct {
 	Account, Name, Number, Issued, Currency string
 	Position                                int // of a credit note
 	Total, Tax                              int64
-	Lines, Credited, CreditedTax            int64  // of an invoice
-	Corrects                                string // the first day of a period, if the invoice has nothing but prorations of that one
+	Lines, Credited, CreditedTax            int64 // of an invoice
+
+	// If the invoice has nothing but prorations of one period: the day that began, or was invoiced if that is earlier.
+	// In a zone ahead of the books' it can be.
+	Corrects string
 }
 
 const selectDocuments = `
 	WITH l AS (
 		SELECT account_id, invoice_name AS name, invoice_revision AS revision, sum(amount_minor) AS lines,
 			CASE WHEN bool_and(kind IN ('proration', 'unused_days', 'new_cycle')) AND min(period_start) = max(period_start)
-				THEN min(period_start)::text END AS corrects
+				THEN min(period_start) END AS corrects
 		FROM lines GROUP BY 1, 2, 3
 	), c AS (
 		SELECT account_id, invoice_name AS name, invoice_revision AS revision,
@@ -36,7 +39,14 @@ const selectDocuments = `
 	)
 	SELECT account_id AS account, name, coalesce(number, '') AS number, coalesce(issued_on::text, '') AS issued,
 		currency, 0 AS position, total_minor AS total, coalesce(tax_minor, 0) AS tax, coalesce(lines, 0) AS lines,
-		coalesce(credited, 0) AS credited, coalesce(c.tax, 0) AS creditedtax, coalesce(corrects, '') AS corrects
+		coalesce(credited, 0) AS credited, coalesce(c.tax, 0) AS creditedtax,
+		coalesce(
+			least(
+				corrects,
+				(SELECT min(issued_on) FROM invoices c WHERE c.account_id = l.account_id AND c.period_start = corrects)
+			)::text,
+			''
+		) AS corrects
 	FROM invoices LEFT JOIN l USING (account_id, name, revision) LEFT JOIN c USING (account_id, name, revision)
 	UNION ALL
 	SELECT account_id, invoice_name, coalesce(number, ''), coalesce(issued_on::text, ''),
@@ -90,7 +100,8 @@ func (s *simulation) faultsOfTax(inv document) (problems []string) {
 		tax, total = c.taxed(inv.Lines, s.perMille(inv.Account, parseDay(inv.Corrects)), onTop)
 	}
 	if inv.Tax != tax || inv.Total != total {
-		problems = append(problems, fmt.Sprintf("%s should be for %d with %d of tax", inv, total, tax))
+		const text = "%s should be for %d with %d of tax\n%s"
+		problems = append(problems, fmt.Sprintf(text, inv, total, tax, s.linesOf(inv.Account)))
 	}
 	isWithin := func(part, whole int64) bool { return min(0, whole) <= part && part <= max(0, whole) }
 	leavesTax := inv.Credited == inv.Total && inv.CreditedTax != inv.Tax
