@@ -1,6 +1,8 @@
 package acceptance
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"biller/internal/billertest"
@@ -224,4 +226,32 @@ func TestLostCreditIsNotWorkedOutAgainFromAPeriodThatARestartCut(t *testing.T) {
 	w.OK("resume")
 	runOn(w, "2027-04-21")
 	w.WantPayments("a 2027-03-01 6200 usd", "a 2027-03-21 5800 usd", "a 2027-04-21 9000 usd")
+}
+
+// April's period begins on the 16th and costs nothing, so only May's payment tells of it.
+func TestUsageInALostPauseStaysFree(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		terms string
+		want  []string
+	}{
+		"with no fee":   {"amount=0 items=calls", []string{"2027-05-01 15000", "2027-06-01 700"}},
+		"with a coupon": {"amount=20 items=calls coupon=hundred-off", []string{"2027-05-01 6000", "2027-06-01 700"}},
+	} {
+		for _, editsFirst := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, editsFirst), func(t *testing.T) {
+				t.Parallel()
+				const paused, resumed = "use e1 40 2027-04-05", "use e2 150 2027-04-18"
+				w := pricedWorld(t)
+				w.Subscribe("a", strings.Fields(c.terms)...)
+				play(w, "2027-03-01")
+				backup := w.Backup()
+				playPriced(w, "at 2027-03-20", "pause a", "2027-04-02", "at 2027-04-16", paused, "resume a", "2027-04-16",
+					"at 2027-04-20", resumed, "2027-05-02")
+				restoreByRunbook(w, backup, editsFirst, "pause a --at 2027-03-20", "resume a --at 2027-04-16")
+				playPriced(w, paused, resumed, "use e3 7 2027-04-19", "2027-05-03", "2027-06-02")
+				wantPaid(w, c.want...)
+			})
+		}
+	}
 }

@@ -162,6 +162,9 @@ func (ad *adoption) fillGap() {
 			ad.differs(fmt.Sprintf("follows days from %s that have no payment", next.Start))
 			next = ad.unpriced(start, SkippedDays, "lost, with no payment at Stripe")
 			isExplained = false
+		case ad.resumedIn(&next.Period) != 0:
+			ad.differs(fmt.Sprintf("follows days from %s that seem to have been paused", next.Start))
+			next = ad.unpriced(ad.resumedIn(&next.Period), SkippedDays, "lost, with no payment at Stripe")
 		}
 		if inv := ad.open(next, waiting, ad.at); inv != nil && inv.isOwed() {
 			inv.cutOverChecked = true // by the lost history, which went on to later periods

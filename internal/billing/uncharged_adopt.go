@@ -74,6 +74,25 @@ func (ad *adoption) nextNamedDay(after calendar.Date) calendar.Date {
 	return first
 }
 
+// resumedIn is the day within a free period on which a lost pause ended, or zero. The intent shows such a pause by
+// naming a period from that day, and none from the first. To open the whole would bill the usage of the pause.
+func (ad *adoption) resumedIn(p *Period) (day calendar.Date) {
+	if ad.unchargedOn(p.Start).Kind != "" {
+		return 0
+	}
+	isOther := func(m collect.Mark) bool { return !m.IsUsage() }
+	usage := slices.DeleteFunc(slices.Clone(ad.marks), isOther)
+	for _, mark := range slices.Concat(ad.uncharged, ad.earlierUsage, usage) {
+		switch {
+		case mark.PeriodStart == p.Start:
+			return 0
+		case p.holds(mark.PeriodStart) && (day == 0 || mark.PeriodStart < day):
+			day = mark.PeriodStart
+		}
+	}
+	return day
+}
+
 // hasLostUseOfCredit reports whether credit paid for a period that the ledger does not have.
 func (ad *adoption) hasLostUseOfCredit() bool {
 	return slices.ContainsFunc(ad.uncharged, func(m collect.Mark) bool {
