@@ -38,11 +38,6 @@ func scale(l *lab) {
 	}
 	timed("`subscription list`", "subscription", "list")
 	timed("`events`", "events")
-
-	t.addHistory()
-	timed("`run`, nothing due, with a year of history", "run")
-	timed("`status`, with a year of history", "status")
-	timed("`subscription show`, with a year of history", "subscription", "show", "sub_0000042")
 	t.wantCharged(paying)
 }
 
@@ -69,39 +64,4 @@ func writeBook(path string, n int) (paying int) {
 	}
 	must(w.Flush())
 	return paying
-}
-
-// addHistory writes eleven earlier paid months straight into the tables: billing them would take an hour.
-func (t *trial) addHistory() {
-	t.exec(`
-		BEGIN;
-		SET LOCAL session_replication_role = replica;
-		CREATE TEMPORARY VIEW months AS
-			SELECT n, month::date AS first, (month + interval '1 month')::date AS next,
-				to_char(month, 'YYYY-MM-DD') AS name
-			FROM generate_series(timestamp '2026-04-01', '2027-02-01', '1 month') WITH ORDINALITY AS m (month, n);
-
-		INSERT INTO service_periods (subscription_id, period_start, period_end, kind, opened_at)
-		SELECT account_id, first, next, 'invoiced', first FROM months, invoices ORDER BY account_id, first;
-
-		INSERT INTO lines (account_id, number, kind, description, quantity, unit_minor, amount_minor, created_at,
-			unclaimed, invoice_name, invoice_revision, period_start, service_start, service_end)
-		SELECT account_id, last_line + n, kind, description, quantity, unit_minor, amount_minor, first,
-			false, name, 1, first, first, next
-		FROM months, lines JOIN accounts ON id = account_id ORDER BY account_id, first;
-		UPDATE accounts SET last_line = last_line + (SELECT count(*) FROM months);
-
-		INSERT INTO invoices (account_id, name, revision, kind, title, period_start, period_end, due_on, state,
-			currency, customer, total_minor, balance_minor, amount_minor, creates, confirms, declines,
-			creating, superseded, reconstructed, intent_id, payment_method, charge_id, last_charge,
-			issued_at, opened_at, changed_at, closed_at)
-		SELECT account_id, months.name, 1, 'cycle', title, first, next, first, 'paid',
-			currency, customer, total_minor, 0, total_minor, 1, 1, 0,
-			false, false, false, 'pi_' || id, payment_method, 'ch_' || id, 'ch_' || id,
-			first, first, first, first
-		FROM months, invoices, LATERAL (SELECT account_id || to_char(first, '"_history_"YYYYMM')) AS made (id)
-		ORDER BY account_id, first;
-		DROP VIEW months;
-		COMMIT`)
-	t.exec(`ANALYZE accounts, service_periods, invoices, lines`)
 }
