@@ -110,7 +110,8 @@ func commands(l *lab) {
 	small, large := l.timeEverydayWork(sizes[0]), l.timeEverydayWork(sizes[1])
 	header("Command or route", fmt.Sprintf("ms, %d", sizes[0]), fmt.Sprintf("ms, %d", sizes[1]), "Peak MB")
 	for i, s := range small {
-		fmt.Printf("| `%s` | %d | %d | %d |\n", s.command, s.wall.Milliseconds(), large[i].wall.Milliseconds(), large[i].peakMB)
+		fmt.Printf("| `%s` | %d | %d | %d |\n",
+			s.command, s.wall.Milliseconds(), large[i].wall.Milliseconds(), large[i].peakMB)
 	}
 }
 
@@ -148,7 +149,9 @@ func (t *trial) everydayNames() *strings.Replacer {
 		return text
 	}
 	const day = `SELECT to_char(start, 'DD') FROM subscriptions WHERE id = $1`
-	const prices = `prices: [{id: calls, name: Calls, currency: eur, interval: month, meter: calls, unit_amount: "0.01"}]`
+	const prices = `prices:
+  - {id: calls, name: Calls, currency: eur, interval: month, meter: calls, unit_amount: "0.01"}`
+	events := "id,subscription,meter,quantity,at\ne1," + paying + ",calls,5,2027-03-01T08:00:00Z\n"
 	return strings.NewReplacer(
 		"SUB", paying,
 		"DAY", value(day, paying),
@@ -159,7 +162,7 @@ func (t *trial) everydayNames() *strings.Replacer {
 		"OWING", owing,
 		"OWED", value(day, owing),
 		"PRICES", t.writeFile("prices.yaml", prices),
-		"EVENTS", t.writeFile("events.csv", "id,subscription,meter,quantity,at\ne1,"+paying+",calls,5,2027-03-01T08:00:00Z\n"),
+		"EVENTS", t.writeFile("events.csv", events),
 		"OUTPUT", t.writeFile("output", ""),
 	)
 }

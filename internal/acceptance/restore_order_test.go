@@ -246,8 +246,8 @@ func TestUsageInALostPauseStaysFree(t *testing.T) {
 				w.Subscribe("a", strings.Fields(c.terms)...)
 				play(w, "2027-03-01")
 				backup := w.Backup()
-				playPriced(w, "at 2027-03-20", "pause a", "2027-04-02", "at 2027-04-16", paused, "resume a", "2027-04-16",
-					"at 2027-04-20", resumed, "2027-05-02")
+				playPriced(w, "at 2027-03-20", "pause a", "2027-04-02", "at 2027-04-16", paused,
+					"resume a", "2027-04-16", "at 2027-04-20", resumed, "2027-05-02")
 				restoreByRunbook(w, backup, editsFirst, "pause a --at 2027-03-20", "resume a --at 2027-04-16")
 				playPriced(w, paused, resumed, "use e3 7 2027-04-19", "2027-05-03", "2027-06-02")
 				wantPaid(w, c.want...)
