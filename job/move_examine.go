@@ -170,12 +170,12 @@ func (m *mover) compareUpcoming(ctx context.Context, c *move.Case) error {
 		c.Refuse(&move.Obstacle{Reason: move.Difference, Detail: "Stripe shows no next invoice: " + message})
 		return nil
 	}
-	hasOpenInvoice := false
+	hasUnpaidInvoice := false
 	if err == nil && c.Stripe.IsCharged() { // one that was sent can still be paid once the subscription has ended
-		hasOpenInvoice, err = m.stripe.HasInvoice(ctx, c.ID, c.Stripe.UnpaidStatuses(m.Ledger.Now()))
+		hasUnpaidInvoice, err = m.stripe.HasInvoice(ctx, c.ID, c.Stripe.UnpaidStatuses(m.Ledger.Now()))
 	}
 	if err == nil {
-		c.Compare(upcoming, hasOpenInvoice)
+		c.Compare(upcoming, hasUnpaidInvoice)
 	}
 	return err
 }

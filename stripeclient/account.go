@@ -25,7 +25,7 @@ func (c *Client) Account(ctx context.Context, now time.Time) (id string, at time
 		at = now
 	}
 	id = c.clean(reply.ID)
-	if c.config.Key.isStripes() {
+	if c.config.Key.isFromStripe() {
 		c.account.Store(id)
 	}
 	return id, at, nil

@@ -25,8 +25,8 @@ func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 // Live reports whether the key can move real money. A proxy's opaque key has to be taken for one that can.
 func (s Secret) Live() bool { return !strings.Contains(string(s), "_test_") }
 
-// isStripes reports whether Stripe made the key, and not a proxy that holds the real one.
-func (s Secret) isStripes() bool {
+// isFromStripe reports whether Stripe made the key, and not a proxy that holds the real one.
+func (s Secret) isFromStripe() bool {
 	return strings.HasPrefix(string(s), "sk_") || strings.HasPrefix(string(s), "rk_")
 }
 

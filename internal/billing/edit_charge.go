@@ -130,7 +130,8 @@ func (WaiveCredit) apply(a *Account, _ string, now time.Time) ([]*Invoice, error
 	if a.Unbilled() >= 0 {
 		return nil, errors.New("it has no credit left")
 	}
-	// A window is corrected by differences, which take its earlier credit for had. Only a write-off notes otherwise.
+	// Credit for usage is invoiced and written off, not voided. A later correction of its window assumes that the
+	// customer had that credit, and only a write-off records that they did not.
 	for _, lines := range inGroups(a.waitingUsage()) {
 		a.invoiceWaitingCredit(lines, now)
 	}

@@ -106,11 +106,11 @@ func (s *Subscription) UnpaidStatuses(now time.Time) []string {
 }
 
 // Compare keeps the offer only if the two next invoices agree. upcoming is nil if Stripe would issue none.
-func (c *Case) Compare(upcoming *Invoice, hasOpenInvoice bool) {
+func (c *Case) Compare(upcoming *Invoice, hasUnpaidInvoice bool) {
 	isPending := func(line Line) bool { return line.Type != "subscription" || line.Proration }
 	c.AtStripe = upcoming.quote(c.Stripe)
 	switch {
-	case hasOpenInvoice:
+	case hasUnpaidInvoice:
 		c.Refuse(obstacle(PastDue, "it has an open or draft invoice, and Stripe stops collecting once it has ended"))
 	case upcoming != nil && slices.ContainsFunc(upcoming.Lines.Data, isPending):
 		c.Refuse(obstacle(PendingItems, "prorations or other items wait for its next invoice"))

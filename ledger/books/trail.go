@@ -102,12 +102,15 @@ func lastEvent(tx *sqlx.Tx, into *Cursor, condition string, args ...any) error {
 	return err
 }
 
+// indexedByCustomer is true of the events of the customers $6 that the index events_by_customer has.
+const indexedByCustomer = `customer = ANY ($6) AND type NOT IN ('subscription.created', 'period.paid')`
+
 // eventsOfCustomers selects the events of the customers $6, and some more, through indexes. The two commonest types
 // are not indexed by customer. Those are found through the subscriptions that the customers have, or have had.
 const eventsOfCustomers = `
 	SELECT id
 	FROM events
-	WHERE customer = ANY ($6) AND type NOT IN ('subscription.created', 'period.paid')
+	WHERE ` + indexedByCustomer + `
 	UNION ALL
 	SELECT id
 	FROM events
@@ -118,7 +121,7 @@ const eventsOfCustomers = `
 		UNION
 		SELECT subscription_id
 		FROM events
-		WHERE customer = ANY ($6) AND type NOT IN ('subscription.created', 'period.paid')
+		WHERE ` + indexedByCustomer + `
 		UNION
 		SELECT subscription_id
 		FROM events
