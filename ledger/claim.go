@@ -146,27 +146,29 @@ func (r *Run) Save(ctx context.Context, accounts []*Account, pass *billing.Pass)
 	return halt, nil
 }
 
-// lockOurs locks the accounts that are still the run's, and ends the pass of the others. Dropping a pass loses
-// nothing: each request was committed before it was sent, so its result can be read back from Stripe.
+// lockOurs locks the accounts that are still the run's, and ends the pass of the others and of any that is stale.
+// Dropping a pass loses nothing: each request was committed before it was sent, so its result can be read back from
+// Stripe.
 func (r *Run) lockOurs(tx *sqlx.Tx, accounts []*Account) ([]*Account, error) {
 	versions, err := lockFreeVersions(tx, idsOf(accounts, anyAccount))
 	if err != nil {
 		return nil, err
 	}
+	now := r.Now()
 	ours := make([]*Account, 0, len(accounts))
 	for _, a := range accounts {
 		version, locked := versions[a.ID]
 		switch {
 		case a.abandoned:
-		case locked && version == a.stored.row.Version:
+		case locked && version == a.stored.row.Version && !a.IsStale(now):
 			ours = append(ours, a)
 		default:
-			a.Withdraw(billing.Changed, r.Now())
+			a.Withdraw(billing.Changed, now)
 		}
 	}
 	ours, busy, err := lockChangedTerms(tx, ours)
 	for _, a := range busy {
-		a.Withdraw(billing.Changed, r.Now())
+		a.Withdraw(billing.Changed, now)
 	}
 	return ours, err
 }
@@ -174,8 +176,8 @@ func (r *Run) lockOurs(tx *sqlx.Tx, accounts []*Account) ([]*Account, error) {
 // store commits the accounts that lock returns, under the guards that only the ledger can apply: the halt, the
 // daily caps and the decline storm.
 func (r *Run) store(
-	ctx context.Context, pass *billing.Pass, claiming bool, lock func(*sqlx.Tx,
-	) ([]*Account, error)) (halt Halt, err error) {
+	ctx context.Context, pass *billing.Pass, claiming bool, lock func(*sqlx.Tx) ([]*Account, error),
+) (halt Halt, err error) {
 	var c *changes
 	var stormSaved func()
 	err = r.commit(ctx, func(tx *sqlx.Tx) error {

@@ -245,5 +245,6 @@ func (c *changes) committed(r *Run) {
 	for i, a := range c.accounts {
 		a.remember(c.rows[i])
 		a.stored.lateUsage = nil
+		a.Committed()
 	}
 }

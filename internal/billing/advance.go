@@ -22,6 +22,7 @@ type Step struct {
 // The caller commits the account unless the step only reads, takes the step, reports how it
 // went (one of the Saw methods, Answered, End or Withdraw), and calls Advance again until Done.
 func (a *Account) Advance(now time.Time) {
+	a.beginWork(now)
 	a.Step = a.next(now)
 	if a.Step.Verb == collect.Done {
 		a.finish(now)

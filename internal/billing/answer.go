@@ -29,8 +29,9 @@ func (a *Account) SawIntent(in collect.Intent, now time.Time) {
 		return
 	}
 	inv := a.Step.Invoice
-	// An attempt that neither this ledger nor the customer can have made is one that a restore lost.
-	if inv.State != collect.Unknown && inv.State != collect.Pending && !inv.NeedsAuthentication() {
+	expectsNews := inv.State == collect.Unknown || inv.State == collect.Pending || inv.NeedsAuthentication()
+	// After a restore, an attempt that neither this ledger nor the customer can have made is one that was lost.
+	if a.pass.Restoring && !expectsNews {
 		a.observeLost(inv, &in, now)
 		return
 	}
@@ -72,6 +73,7 @@ func (a *Account) Answered(answer collect.Answer, now time.Time) {
 
 // exchange lets the payment protocol work on an invoice, and acts on what came of it.
 func (a *Account) exchange(inv *Invoice, now time.Time, work func(*collect.Exchange)) {
+	a.beginWork(now)
 	unpaidSince := inv.UnpaidAt
 	x := collect.Exchange{Collection: &inv.Collection, Sends: &inv.sends, Policy: &a.Dunning, Now: now}
 	work(&x)

@@ -47,6 +47,7 @@ type Pass struct {
 	UpgradedAt  time.Time  // intents from before then do not list their lines
 	HaltedAt    time.Time  // while billing is halted, an edit may be one that a restore lost
 	RestoredAt  time.Time  // for an edit: when billing last went on after a restore
+	Restoring   bool       // what Stripe has and the ledger lacks may have been lost by a restore
 	RunBudget   *RunBudget // what a pass ToCollect may send
 	DailyCaps   DailyCaps  // for a pass ToCollect, and for its plan
 }
@@ -65,7 +66,8 @@ type accountPass struct {
 	isForecast    bool   // it works on a copy, and takes it that Stripe cancels what it is asked to
 	polled        bool
 	changed       bool
-	dueAtOnce     bool // an edit has changed who pays, which only Stripe can judge
+	dueAtOnce     bool      // an edit has changed who pays, which only Stripe can judge
+	workedAt      time.Time // when the work that is not committed yet began
 	ending        Ending
 	beforeFreeze  Progress
 	readings      []*MeterReading
@@ -105,6 +107,24 @@ func (a *Account) Ending() Ending { return a.pass.ending }
 
 // Learned reports whether the pass has read anything from Stripe.
 func (a *Account) Learned() bool { return a.pass.polled }
+
+// commitWithin is how long after a month's cut-off work that is dated before it may still be committed.
+const commitWithin = time.Minute
+
+// beginWork notes the time by which the account's next changes are dated.
+func (a *Account) beginWork(now time.Time) {
+	if a.pass.workedAt.IsZero() {
+		a.pass.workedAt = now
+	}
+}
+
+// IsStale reports whether the pass's work has waited so long that to commit it might change a month that has closed.
+func (a *Account) IsStale(now time.Time) bool {
+	return !a.pass.workedAt.IsZero() && mayCrossMonths(a.pass.workedAt, now.Add(-commitWithin))
+}
+
+// Committed says that the pass's work so far is in the ledger.
+func (a *Account) Committed() { a.pass.workedAt = time.Time{} }
 
 // End stops the pass early. A frozen request stays frozen, since it may have been sent.
 func (a *Account) End(why Ending, now time.Time) {

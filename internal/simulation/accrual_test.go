@@ -165,17 +165,30 @@ func (s *simulation) judgeJournal(month calendar.Window, read monthRead) {
 	}
 }
 
-// wantMonthUnchanged excuses only a payment of that month which was adopted after it was read.
+// backdatedAttempts selects the events after the ID $1 that count before the instant $2, and are about an intent.
+const backdatedAttempts = `
+	SELECT concat_ws(' ', type, invoice_id, at) FROM events e
+	WHERE id > $1 AND at < $2 AND intent_id IS NOT NULL AND (type LIKE '%.adopted' OR (learned_at >= $2) IS NOT TRUE)`
+
+// cameOfARestore is true of an adoption e, and of any event e that was recorded during a halt.
+const cameOfARestore = `
+	(
+		type LIKE '%.adopted' OR 'billing.resumed' = (
+			SELECT type FROM events WHERE id > e.id AND type IN ('billing.halted', 'billing.resumed') ORDER BY id LIMIT 1
+		)
+	)`
+
+// wantMonthUnchanged excuses only an attempt of that month which a restore lost, and brought back after it was read.
 func (s *simulation) wantMonthUnchanged(month calendar.Window, closed, now monthRead) {
-	adopted := s.Value(`SELECT count(*) FROM events WHERE id > $1 AND at < $2 AND type LIKE '%.adopted'`,
-		closed.lastEvent, month.CutOff())
 	tables := append([]string{"revenue", "waterfall", "mrr", "tax"}, rolledForward...)
-	if adopted != "0" {
+	if len(s.list(backdatedAttempts+` AND `+cameOfARestore, closed.lastEvent, month.CutOff())) > 0 {
 		tables = []string{"billed_elsewhere"}
 	}
+	backdated := s.list(backdatedAttempts, closed.lastEvent, month.CutOff())
 	for _, table := range tables {
 		if !bytes.Equal(closed.tables[table], now.tables[table]) {
-			s.T.Errorf("%s of %s was\n%s\nand is now\n%s", table, month, closed.tables[table], now.tables[table])
+			s.T.Errorf("%s of %s was\n%s\nand is now\n%s\nafter %q",
+				table, month, closed.tables[table], now.tables[table], backdated)
 		}
 		s.tally["tables of closed months read again"]++
 	}
