@@ -145,10 +145,21 @@ func (l *loader) deepen(id string, day calendar.Date) {
 	}
 }
 
+// extraWasGivenBack is true of an unlinked intent u that was one payment too many, and has been refunded or disputed.
+const extraWasGivenBack = `
+	(
+		u.resolution = 'extra' AND EXISTS (
+			SELECT FROM stripe_charges c
+			WHERE (c.account_id, c.invoice_name, c.intent_id) = (u.account_id, u.invoice_name, u.id)
+				AND c.status = 'succeeded'
+				AND NOT ` + chargeKeepsMoney + `
+		)
+	)`
+
 func (l *loader) loadUnlinked() error {
 	// A listing can see an intent just before the run that made it commits its ID. That one is not unlinked.
 	intents, err := table.SelectFor[billing.UnlinkedIntent](l.tx, idsOf(l.accounts, anyAccount), `
-		SELECT `+table.UnlinkedIntents.SelectFrom("u", nil)+`
+		SELECT `+table.UnlinkedIntents.SelectFrom("u", nil)+`, `+extraWasGivenBack+` AS given_back
 		FROM unlinked_intents u
 		WHERE account_id = ANY ($1) AND NOT EXISTS (`+invoiceOfUnlinked+`)
 		ORDER BY invoice_name, id`)

@@ -21,7 +21,7 @@ type listedIntent struct {
 	Confirmed bool `db:"confirmed"`
 }
 
-var listedIntentColumns = table.ColumnsOf[listedIntent]()
+var listedIntentColumns = table.ColumnsOf[listedIntent]().Except("given_back")
 
 // unlinkedSummary sums up the unlinked intents of one page of a listing.
 type unlinkedSummary struct {

@@ -47,6 +47,15 @@ func TestRecordedClosingIsNotOverwritten(t *testing.T) {
 	w.WantPayments()
 }
 
+func TestInvoiceThatACancellationVoidsIsNotRepriced(t *testing.T) {
+	t.Parallel()
+	w, _ := inDunning(t)
+	w.Exec(`UPDATE subscriptions SET cancel_at = start`)
+	w.Exit(2, sub("reprice a --amount 20")...).Says("cancellation voids")
+	runOn(w, "2027-03-02")
+	w.WantStates("a", "voided")
+}
+
 func TestRepriceTakesAPriceJumpOnlyAsAnExplicitAmount(t *testing.T) {
 	t.Parallel()
 	w, _ := inDunning(t)

@@ -119,13 +119,24 @@ func (ad *adoption) givesWay(p *Period) bool {
 	if p != ad.lastPeriod() || start < p.Start {
 		return false
 	}
-	creditsItsRest := slices.ContainsFunc(slices.Concat(ad.marks, ad.earlier), func(m collect.Mark) bool {
+	creditsItsRest := slices.ContainsFunc(ad.marksOfAllLost(), func(m collect.Mark) bool {
 		return m.Kind == string(pricing.UnusedDays) && m.PeriodStart == p.Start && m.From <= start
 	})
 	// A period that was given up, free or paid back has nothing to credit when its cycle is restarted.
 	billed := ad.billedOn(start)
 	hasNothingToCredit := start > p.Start && p.Kind == Invoiced && billed != nil && billed.unusedDays(start).Amount == 0
 	return !ad.cycleInvoice(p.Start).stands() || hasNothingToCredit || p.isUnbilledOn(start) || creditsItsRest
+}
+
+// marksOfAllLost are those of this intent and of the ones that are still to be adopted. Behind a debt, an invoice can
+// be issued before the one ahead of it is closed without a payment, so that a later one tells of that.
+func (ad *adoption) marksOfAllLost() (marks []collect.Mark) {
+	for _, u := range ad.Unlinked {
+		if u.Resolution == Unresolved {
+			marks = append(marks, mustParse(u.seen.Metadata.Marks)...)
+		}
+	}
+	return marks
 }
 
 // fillGap accounts for the lost invoices before the adopted one that left no payment, and opens their periods.

@@ -26,7 +26,13 @@ func (a *Account) isOfThisRequest(l *Line) bool {
 func (a *Account) claim(line pricing.Line, now time.Time) bool {
 	sameRequest := func(l *Line) bool { return a.isOfThisRequest(l) && l.Kind == line.Kind }
 	saysTheSame := func(l *Line) bool { return a.awaitsLostEdit(l) && l.Fingerprint == (&Line{Line: line}).fingerprint() }
-	if billed := cmp.Or(firstOf(a.Lines, sameRequest), firstOf(a.Lines, saysTheSame)); billed != nil {
+	// An adopted period may have cut short the one that was credited, and so the same credit now comes to less.
+	creditsTheSameRest := func(l *Line) bool {
+		areCredits := l.Kind == pricing.UnusedDays && line.Kind == pricing.UnusedDays
+		return areCredits && a.awaitsLostEdit(l) && l.PeriodStart == line.PeriodStart && l.From == line.From
+	}
+	billed := cmp.Or(firstOf(a.Lines, sameRequest), firstOf(a.Lines, saysTheSame), firstOf(a.Lines, creditsTheSameRest))
+	if billed != nil {
 		billed.Unclaimed = false
 		return true
 	}

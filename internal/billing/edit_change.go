@@ -201,7 +201,9 @@ func (c Change) settle(a *Account, requestID string, on calendar.Date, now time.
 		return nil, err
 	}
 	if c.Restart {
-		return c.restart(a, terms, requestID, on, now)
+		invoices, err := c.restart(a, terms, requestID, on, now)
+		a.reconsiderExtras(a.isForUnbilledDays, "its days are those of a restarted cycle", now)
+		return invoices, err
 	}
 	return c.prorate(a, terms, requestID, on, now)
 }

@@ -117,6 +117,8 @@ func (r Reprice) check(a *Account, inv *Invoice, price pricing.Cost) error {
 	switch {
 	case inv.Closing.Ends():
 		return errClosing(inv)
+	case a.mustVoid(inv):
+		return fmt.Errorf("the subscription's cancellation voids %s, so no new price would be charged", inv.Label())
 	case inv.State == collect.Returned:
 		return errors.New("its debit was returned, and a new price would charge it again: retry, waive or mark it paid")
 	case price.Base < 0 || inv.amountAt(price) > inv.Currency.Maximum() && !inv.IsPaidByTransfer():

@@ -255,7 +255,20 @@ func (ad *adoption) findEarlierLines() (billed []*Line, lost []collect.Mark) {
 			lost = append(lost, mark)
 		}
 	}
+	if credit := ad.creditOfRestartInGap(); credit != nil && !slices.Contains(billed, credit) {
+		billed = append(billed, credit)
+	}
 	return billed, lost
+}
+
+// creditOfRestartInGap finds the credit that waits for the first invoice of a restarted cycle, if that invoice is lost.
+// No payment need name it: behind a debt, the adopted invoice may have been issued while that one was still owed.
+func (ad *adoption) creditOfRestartInGap() *Line {
+	gap := ad.NextUnbilledDay()
+	return firstOf(ad.Waiting(), func(l *Line) bool {
+		isOwn := slices.ContainsFunc(ad.marks, func(m collect.Mark) bool { return findMarked([]*Line{l}, m, nil) != nil })
+		return l.Kind == pricing.UnusedDays && l.From == gap && gap < ad.unlinked.Start && !isOwn
+	})
 }
 
 // findMadeAgain moves to billed the lost lines that a scheduled change has just made again.

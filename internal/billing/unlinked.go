@@ -34,6 +34,7 @@ type UnlinkedIntent struct {
 	End         calendar.Date       `db:"period_end"`
 	Resolution  Resolution          `db:"resolution"`
 	Cancels     int                 `db:"cancels"`
+	GivenBack   bool                `db:"given_back"` // it is Extra, and the customer has had its money back
 
 	seen  *collect.Intent
 	sends collect.Sends
@@ -261,11 +262,22 @@ func (a *Account) Return(charge, reason, methodType string, at, now time.Time) b
 	inv := a.Invoices[i]
 	inv.Return(methodType, at)
 	a.recordInvoice(PeriodReturned, inv, at).learnedAt(now).Code = reason
+	isForIt := func(u *UnlinkedIntent) bool { return u.InvoiceName == inv.Name }
+	a.reconsiderExtras(isForIt, "the bank had returned the earlier payment", now)
+	return true
+}
+
+// reconsiderExtras has the next pass adopt some payments that had seemed one too many.
+func (a *Account) reconsiderExtras(isNeeded func(*UnlinkedIntent) bool, why string, now time.Time) {
 	for _, u := range a.Unlinked {
-		if u.Resolution == Extra && u.InvoiceName == inv.Name {
+		if u.Resolution == Extra && !u.GivenBack && isNeeded(u) {
 			u.Resolution = Unresolved
-			a.lift(func(h Hold) bool { return h.IntentID == u.ID }, "the bank had returned the earlier payment", now)
+			a.lift(func(h Hold) bool { return h.IntentID == u.ID }, why, now)
 		}
 	}
-	return true
+}
+
+// isForUnbilledDays reports whether an intent pays for days that a run would otherwise bill.
+func (a *Account) isForUnbilledDays(u *UnlinkedIntent) bool {
+	return u.Kind == collect.Cycle && u.End > a.NextUnbilledDay() && a.Invoice(u.InvoiceName) == nil
 }

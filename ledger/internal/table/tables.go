@@ -20,7 +20,7 @@ var (
 	Holds               = ColumnsOf[billing.Hold]()
 	BalanceEntries      = ColumnsOf[billing.BalanceEntry]()
 	Requests            = ColumnsOf[billing.Request]()
-	UnlinkedIntents     = ColumnsOf[billing.UnlinkedIntent]()
+	UnlinkedIntents     = ColumnsOf[billing.UnlinkedIntent]().Except("given_back")
 	CreditNotes         = ColumnsOf[billing.CreditNote]("seller_version")
 	Refunds             = ColumnsOf[billing.Refund]()
 	Transfers           = ColumnsOf[billing.Transfer]()
