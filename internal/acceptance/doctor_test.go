@@ -92,6 +92,19 @@ func TestDoctorFindsWhatIsWrongWithTheDatabase(t *testing.T) {
 	w.Must(w.Server.Restart(t.Context()))
 }
 
+func TestDoctorCountsAllWhoCannotPayAndNamesOnlyTheFirst(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Exec(`
+		INSERT INTO subscriptions (id, customer, amount, currency, interval, start)
+		SELECT i, 'cus_missing', 5, 'usd', 'month', '2027-03-01' FROM generate_series(0, $1::int) i`, job.MaxPayerFaults)
+	var d job.Diagnosis
+	w.Exit(2, "doctor", "--customers", "--json").Says("100001 of 100001").JSON(&d)
+	if len(d.Payers) != job.MaxPayerFaults {
+		t.Errorf("it names %d, want %d", len(d.Payers), job.MaxPayerFaults)
+	}
+}
+
 func TestDoctorListsWhoCannotPayAndReadsEachCustomerOnce(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -122,6 +123,17 @@ func TestRepricedPeriodIsChargedOnceAtItsNewPrice(t *testing.T) {
 	runOn(w, "2027-03-01T10:00:00Z", "2027-04-01")
 	w.WantPayments("a 2027-03-01 1500 usd", "a 2027-04-01 1999 usd")
 	w.Exit(2, sub("reprice a --amount 1")...).Says("owes nothing")
+}
+
+func TestAddLeavesAWholeBookToImport(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	add := sub("add --customer cus_1 --amount 5 --currency usd --interval month --start 2027-03-01")
+	for i := range 20_001 {
+		add = append(add, strconv.Itoa(i))
+	}
+	w.Exit(2, add...).Says("20000", "biller import")
+	w.WantValue("0", `SELECT count(*) FROM subscriptions`)
 }
 
 func TestAddRefusesAPastStartUnlessItIsMeant(t *testing.T) {

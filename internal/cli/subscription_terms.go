@@ -120,10 +120,16 @@ charges it.`,
 	return cmd
 }
 
+// maxAdded is how many one command adds. They all have one customer, and are kept in memory.
+const maxAdded = 20_000
+
 func (a *app) add(ctx context.Context, o *addOptions, args []string) error {
 	ids, err := o.ids.read(args, a.stdin)
 	if err != nil {
 		return err
+	}
+	if len(ids) > maxAdded {
+		return billing.Refuse("%d IDs are more than the %d that one command adds: use `biller import`", len(ids), maxAdded)
 	}
 	terms, err := o.patch.Over(pricing.DefaultTerms())
 	if err != nil {
