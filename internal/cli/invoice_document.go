@@ -2,6 +2,7 @@ package cli
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -187,24 +188,36 @@ type export struct {
 	count   int
 }
 
+// write reads each page of documents while the one before it is being rendered.
 func (e *export) write(ctx context.Context, w io.Writer, b books.Books, window calendar.Window, progress func()) error {
 	whole := &archive{out: w}
 	defer whole.close()
-	err := b.Documents(ctx, window, func(page []*document.Document) error {
-		defer progress()
-		e.count += len(page)
-		for _, f := range e.formats {
-			err := whole.addBatch(func(batch *zip.Writer) error { return e.addPage(batch, page, f) })
-			if err != nil {
-				return err
-			}
+	var adding errgroup.Group
+	readErr := b.Documents(ctx, window, func(page []*document.Document) error {
+		if err := adding.Wait(); err != nil {
+			return err
 		}
+		adding.Go(func() error {
+			defer progress()
+			return e.addInEachFormat(whole, page)
+		})
 		return nil
 	})
-	if err != nil {
+	if err := cmp.Or(adding.Wait(), readErr); err != nil {
 		return err
 	}
 	return whole.finish()
+}
+
+func (e *export) addInEachFormat(whole *archive, page []*document.Document) error {
+	e.count += len(page)
+	for _, f := range e.formats {
+		err := whole.addBatch(func(batch *zip.Writer) error { return e.addPage(batch, page, f) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addPage renders on every core, and adds the documents in their order.
