@@ -89,8 +89,8 @@ func (a *app) dispatch(ctx context.Context, args []string) error {
 		Long: "biller bills subscriptions and one-off charges, collects each invoice once through Stripe, " +
 			`and keeps books that prove it.
 
-Every setting is a flag and an environment variable: --daily-cap is BILLER_DAILY_CAP. The key is only ever
-read from STRIPE_API_KEY or STRIPE_API_KEY_FILE.
+Every setting is a flag and an environment variable: --daily-cap is BILLER_DAILY_CAP. Keys and other secrets
+have no flag: Stripe's is read from STRIPE_API_KEY or STRIPE_API_KEY_FILE.
 
 Exit codes: 0 done; 1 unfinished, and safe to run again; 2 wrong usage, settings or input; 3 a person is needed.`,
 		Example: `  biller demo

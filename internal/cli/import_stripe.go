@@ -45,7 +45,7 @@ func (o *stripeImportOptions) register(cmd *cobra.Command) {
 		stripeIDsFlag(f, &o.Subscriptions, "subscription", "only the subscription with this `ID` at Stripe")
 		stripeIDsFlag(f, &o.Customers, "customer", "only those of the customer with this `ID`")
 		f.StringArrayVar(&o.Prices, "price", nil, "only import those that have the price with this `ID`")
-		limitFlag(f, &o.Limit, "only the first `N`")
+		limitFlag(f, &o.Limit, "only the first `N` subscriptions of a move from Stripe Billing")
 		f.BoolVarP(&o.yes, "yes", "y", false, "do not ask before a take-over or a give-back")
 	})
 	o.ids.register(cmd)

@@ -41,7 +41,8 @@ func (a *app) payCommand() *cobra.Command {
 		Short: "Record a bank transfer",
 		Long: `Record a bank transfer for an invoice. It may be a part of what is owed, and what is more becomes credit.
 
-Without --request-id, the invoice, the amount, the day and the reference are the ID, so a repeat records nothing more.` +
+It needs --amount, --on and --reference. Without --request-id, those and the invoice are the ID, so a repeat records
+nothing more.` +
 			cancelsFirst,
 		Example: `  biller invoice pay 2027-000042 --amount 47.60 --on 2027-03-18 --reference "statement 12, line 4"`,
 	}

@@ -60,6 +60,7 @@ It reads only the database, so run "biller reconcile" first. It exits 0 whatever
 	f.StringVar(&o.table, "table", "",
 		"the `TABLE` to write as CSV (default lines): "+strings.Join(report.TableNames(), ", "))
 	f.StringToStringVar(&o.accounts, "accounts", nil, "the journal's account `CODES`, as clearing=1210,revenue=4010")
+	f.Lookup("accounts").DefValue = "" // the help would otherwise say "(default [])"
 	f.StringVar(&o.basis, "basis", string(report.CashBasis), "the journal's `BASIS`: cash or accrual")
 	completeWith(cmd, "basis", []string{string(report.CashBasis), string(report.AccrualBasis)})
 	completeWith(cmd, "table", report.TableNames())

@@ -70,7 +70,7 @@ func (s *settings) register(f *pflag.FlagSet) {
 	f.IntSliceVar(&s.rules.RetryDays, "retry-days", s.rules.RetryDays,
 		"`DAYS` after the first decline on which to retry")
 	f.StringVar(&s.cancelAfterUnpaid, "cancel-after-unpaid", "",
-		"cancel a subscription whose period has been unpaid for `DAYS` (default never)")
+		"cancel a subscription whose period has been unpaid for `DAYS` (default off)")
 	f.StringVar(&s.timezone, "timezone", "UTC", "`ZONE` of the books and of the schedule")
 	f.StringVar(&s.pdfFont, "pdf-font", "", "a TrueType `FILE` for the characters that a PDF's own font lacks")
 	f.StringVar(&s.publicURL, "public-url", "", "`URL` at which customers reach biller serve, for links to their page")

@@ -13,7 +13,7 @@ import (
 )
 
 const pastDayUsage = "the past day on which it happened: " +
-	"no earlier than the first unopened day, unless billing is halted"
+	"in this month and in no opened period, unless billing is halted"
 
 func (a *app) pauseCommand() *cobra.Command {
 	var at dateFlag
