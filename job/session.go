@@ -236,7 +236,6 @@ func (s *session) newPass(purpose billing.Purpose) *billing.Pass {
 	return &billing.Pass{
 		Rules: s.Rules, Purpose: purpose, AsOf: s.asOf,
 		Namespace: s.state.Namespace, ScannedFrom: s.state.ScannedFrom, UpgradedAt: s.state.UpgradedAt,
-		Restoring: s.state.MayBeRestored(),
 	}
 }
 

@@ -192,6 +192,9 @@ func (r *Run) store(
 		if err := r.reserve(tx, accounts); err != nil {
 			return err
 		}
+		if err := dateLostAttempts(tx, accounts); err != nil {
+			return err
+		}
 		c = changesTo(accounts, func(a *Account, row *accountRow) { r.setClaim(a, row, pass, claiming) })
 		if err := c.write(tx); err != nil {
 			return err

@@ -61,9 +61,6 @@ func ReadState(tx *sqlx.Tx) (s State, err error) {
 	return s, err
 }
 
-// MayBeRestored reports whether billing is halted for a cause that a restore has. The runbook has an operator halt it.
-func (s State) MayBeRestored() bool { return s.Moved || s.Cause == ByLostRows || s.Cause == ByOperator }
-
 // Fits refuses a key of another mode or, if account is given, of another account than the ledger's.
 func (s State) Fits(account string, live bool) error {
 	modes := map[bool]string{true: "live", false: "test"}

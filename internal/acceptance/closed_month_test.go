@@ -59,3 +59,51 @@ func TestRunThatStallsOverTheCutOffLeavesAClosedMonthAsItWas(t *testing.T) {
 	w.WantSettled(1)
 	wantPaymentCaughtUpInApril(w)
 }
+
+func TestHaltWithoutARestoreLeavesAClosedMonthAsItWas(t *testing.T) {
+	t.Parallel()
+	const halt = "biller halt --reason audit"
+	for name, c := range map[string]struct{ before, after []string }{
+		"the payment came during the halt": {before: []string{halt}},
+		"a run came between the two":       {after: []string{"2027-03-31T20:00:00Z", "at 2027-04-01", halt}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			w.Subscribe("a", "amount=100", "start=2027-03-31", "payment_method=pm_InsufficientFunds")
+			runOn(w, "2027-03-31")
+			play(w, c.before...)
+			w.At("2027-03-31T12:00:00Z")
+			w.Must(w.Sim.CompleteIntent(w.Sim.Intents()[0].ID))
+			play(w, c.after...)
+
+			play(w, "at 2027-04-02", "biller reconcile")
+			wantPaymentCaughtUpInApril(w)
+		})
+	}
+}
+
+func TestRetryThatASnapshotLostCountsInItsOwnMonth(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ beforeRetry, afterRestore []string }{
+		"an operator halts billing": {afterRestore: []string{"biller halt --reason restore"}},
+		"another lost payment halts it": {beforeRetry: []string{"add b --customer cus_b --amount 5 --currency eur " +
+			"--interval month --start 2027-03-31 --payment-method pm_b"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			w.Subscribe("a", "amount=100", "start=2027-03-30", "payment_method=pm_InsufficientFunds")
+			play(w, "2027-03-30")
+			backup := w.Backup()
+			play(w, c.beforeRetry...)
+			play(w, useGoodCard, "2027-03-31", "at 2027-04-02")
+			w.Restore(backup)
+			w.Exec(`UPDATE ledger SET lives_in = this_database()`) // as a disk snapshot has it
+			play(w, c.afterRestore...)
+
+			w.Start("reconcile").Wait()
+			wantReportRows(w, "2027-03", "receivables", "collected closing", "-100.00 0.00")
+		})
+	}
+}

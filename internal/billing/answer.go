@@ -3,6 +3,7 @@ package billing
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"biller/internal/collect"
@@ -30,12 +31,33 @@ func (a *Account) SawIntent(in collect.Intent, now time.Time) {
 	}
 	inv := a.Step.Invoice
 	expectsNews := inv.State == collect.Unknown || inv.State == collect.Pending || inv.NeedsAuthentication()
-	// After a restore, an attempt that neither this ledger nor the customer can have made is one that was lost.
-	if a.pass.Restoring && !expectsNews {
-		a.observeLost(inv, &in, now)
+	told := len(a.Events)
+	a.exchange(inv, now, func(x *collect.Exchange) { x.Observe(&in) })
+	if expectsNews {
 		return
 	}
-	a.exchange(inv, now, func(x *collect.Exchange) { x.Observe(&in) })
+	for i := told; i < len(a.Events); i++ {
+		a.Events[i].foundAt = a.Events[i].LearnedAt
+	}
+}
+
+// MayHaveLostAttempt reports whether the pass has found an attempt that neither this ledger nor the customer can have
+// made, and that may lie in an earlier month. A restore has lost it, or someone else has made it.
+func (a *Account) MayHaveLostAttempt() bool {
+	return slices.ContainsFunc(a.Events, func(e Event) bool { return !e.foundAt.IsZero() })
+}
+
+// DateLostAttempts has each such attempt count in its own month if it was lost, and otherwise when it was found.
+func (a *Account) DateLostAttempts(wasLost func(madeAt time.Time) bool) {
+	for i := range a.Events {
+		switch e := &a.Events[i]; {
+		case e.foundAt.IsZero():
+		case wasLost(e.At):
+			e.LearnedAt = time.Time{}
+		default:
+			e.LearnedAt = e.foundAt
+		}
+	}
 }
 
 // observeLost takes in what a lost part of the ledger's history knew, and so had in the month in which it happened.

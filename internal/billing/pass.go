@@ -47,7 +47,6 @@ type Pass struct {
 	UpgradedAt  time.Time  // intents from before then do not list their lines
 	HaltedAt    time.Time  // while billing is halted, an edit may be one that a restore lost
 	RestoredAt  time.Time  // for an edit: when billing last went on after a restore
-	Restoring   bool       // what Stripe has and the ledger lacks may have been lost by a restore
 	RunBudget   *RunBudget // what a pass ToCollect may send
 	DailyCaps   DailyCaps  // for a pass ToCollect, and for its plan
 }

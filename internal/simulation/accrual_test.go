@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lib/pq"
+
 	"biller/internal/calendar"
 	"biller/internal/report"
 	ledgerbooks "biller/ledger/books"
@@ -30,8 +32,10 @@ var rolledForward = []string{
 	"receivables", "deferred_revenue", "unbilled_revenue", "credit_balances", "tax_owed", "billed_elsewhere",
 }
 
+func (s *simulation) lastEvent() string { return s.Value(`SELECT coalesce(max(id), 0) FROM events`) }
+
 func (s *simulation) readMonth(month calendar.Window) monthRead {
-	read := monthRead{lastEvent: s.Value(`SELECT coalesce(max(id), 0) FROM events`)}
+	read := monthRead{lastEvent: s.lastEvent()}
 	var file bytes.Buffer
 	s.Must(ledgerbooks.Of(s.job.Ledger).ReadSnapshot(s.T.Context(), month, func(snapshot *ledgerbooks.Snapshot) error {
 		r, err := report.New(snapshot, report.DefaultAccounts())
@@ -72,11 +76,13 @@ func (s *simulation) monthsSoFar() (months []calendar.Window) {
 	return months
 }
 
-// closeMonths reads each month that has ended since it last looked.
+// closeMonths reads each month that has ended since it last looked, once the minute for its last commits is over.
 func (s *simulation) closeMonths() {
 	months := s.monthsSoFar()
 	for _, month := range months[len(s.closed) : len(months)-1] {
-		s.closed = append(s.closed, s.readMonth(month))
+		if s.Sim.Now().Sub(month.CutOff()) >= time.Minute {
+			s.closed = append(s.closed, s.readMonth(month))
+		}
 	}
 }
 
@@ -170,18 +176,24 @@ const backdatedAttempts = `
 	SELECT concat_ws(' ', type, invoice_id, at) FROM events e
 	WHERE id > $1 AND at < $2 AND intent_id IS NOT NULL AND (type LIKE '%.adopted' OR (learned_at >= $2) IS NOT TRUE)`
 
-// cameOfARestore is true of an adoption e, and of any event e that was recorded during a halt.
+// cameOfARestore is true of an adoption e, and of any event e that was recorded while billing was halted for lost
+// rows, or between a restore and its resume. $3 has the IDs of the last events before each of those two.
 const cameOfARestore = `
 	(
-		type LIKE '%.adopted' OR 'billing.resumed' = (
-			SELECT type FROM events WHERE id > e.id AND type IN ('billing.halted', 'billing.resumed') ORDER BY id LIMIT 1
+		type LIKE '%.adopted' OR width_bucket(id - 1, $3::bigint[]) % 2 = 1 OR (
+			SELECT type = 'billing.halted' AND code = 'lost_rows'
+			FROM events
+			WHERE id < e.id AND type IN ('billing.halted', 'billing.resumed')
+			ORDER BY id DESC
+			LIMIT 1
 		)
 	)`
 
 // wantMonthUnchanged excuses only an attempt of that month which a restore lost, and brought back after it was read.
 func (s *simulation) wantMonthUnchanged(month calendar.Window, closed, now monthRead) {
 	tables := append([]string{"revenue", "waterfall", "mrr", "tax"}, rolledForward...)
-	if len(s.list(backdatedAttempts+` AND `+cameOfARestore, closed.lastEvent, month.CutOff())) > 0 {
+	lost := s.list(backdatedAttempts+` AND `+cameOfARestore, closed.lastEvent, month.CutOff(), pq.Array(s.restoring))
+	if len(lost) > 0 {
 		tables = []string{"billed_elsewhere"}
 	}
 	backdated := s.list(backdatedAttempts, closed.lastEvent, month.CutOff())

@@ -62,6 +62,7 @@ func (s *simulation) restore(n int) {
 	s.audit(false)
 	s.lost = append(s.lost, lostLedger{s.now(), s.readInvoices()})
 	s.replaceDatabase()
+	s.restoring = append(s.restoring, s.lastEvent())
 	s.closed = s.closed[:s.backup.closed] // what the later ones have lost is recorded again in this month
 	s.tally["restores"]++
 	s.nextBackup = n + d.between(1, 2**backups)
@@ -137,6 +138,7 @@ func (s *simulation) followRunbook(d dice) {
 		sub.frozen = false
 		sub.scheduleMayBeLost = false
 	}
+	s.restoring = append(s.restoring, s.lastEvent())
 	halt, err := s.job.Ledger.Resume(s.T.Context(), true)
 	s.Must(err)
 	if !halt.Halted() {

@@ -125,6 +125,7 @@ type simulation struct {
 	backup        *backup
 	nextBackup    int // the tick
 	lost          []lostLedger
+	restoring     []string            // the ID of the last event at each restore, and at its resume
 	closed        []monthRead         // each month, as it read once it was over
 	firstEntered  map[int64]time.Time // when each command that was entered again, by its microsecond, was first made
 	sleepers      []sleeper
