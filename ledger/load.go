@@ -146,6 +146,7 @@ func (l *loader) deepen(id string, day calendar.Date) {
 }
 
 // extraWasGivenBack is true of an unlinked intent u that was one payment too many, and has been refunded or disputed.
+// A debit that the bank returned does not count: it is adopted, and then returned like any other.
 const extraWasGivenBack = `
 	(
 		u.resolution = 'extra' AND EXISTS (
@@ -153,6 +154,12 @@ const extraWasGivenBack = `
 			WHERE (c.account_id, c.invoice_name, c.intent_id) = (u.account_id, u.invoice_name, u.id)
 				AND c.status = 'succeeded'
 				AND NOT ` + chargeKeepsMoney + `
+				AND (
+					c.refunded_minor >= c.amount_minor
+					OR NOT EXISTS (
+						SELECT FROM balance_transactions WHERE charge_id = c.id AND category <> 'charge' AND bank_return
+					)
+				)
 		)
 	)`
 
