@@ -12,7 +12,7 @@ import (
 )
 
 // takeSteps carries out an account's committed step, and any reads that follow it. It returns before the next
-// request that writes, since that has to be committed before it is sent.
+// request that writes, since that has to be committed before it is sent. Amid many reads it returns for a commit too.
 func (s *session) takeSteps(ctx context.Context, a *billing.Account) {
 	for {
 		switch {
@@ -26,8 +26,9 @@ func (s *session) takeSteps(ctx context.Context, a *billing.Account) {
 		if a.Step.Verb == collect.Done {
 			return
 		}
-		a.Advance(s.Ledger.Now())
-		if !a.Step.Reads() {
+		now := s.Ledger.Now()
+		a.Advance(now)
+		if !a.Step.Reads() || a.MustCommit(now) {
 			return
 		}
 	}

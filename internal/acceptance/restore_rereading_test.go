@@ -2,8 +2,11 @@ package acceptance
 
 import (
 	"testing"
+	"time"
 
 	"biller/internal/billertest"
+	"biller/internal/calendar"
+	"biller/internal/stripesim"
 )
 
 func TestEachLostDebitThatWasReturnedIsInTheBooksAgain(t *testing.T) {
@@ -22,4 +25,24 @@ func TestEachLostDebitThatWasReturnedIsInTheBooksAgain(t *testing.T) {
 	w.OK("reconcile")
 	wantReportRows(w, "2027-03", "receivables", "collected returned closing", "-300.00 200.00 0.00")
 	w.Exit(2, sub("release a")...).Says("not held")
+}
+
+func TestLostPaymentsAreAdoptedHoweverLongTheyTakeToRead(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "interval=day")
+	runOn(w, "2027-03-01")
+	backup := w.Backup()
+	runOn(w, "2027-03-31")
+	restoreHalted(w, backup, "2027-03-31T12:00:00Z")
+	w.Sim.SetAfter(func(r stripesim.Request) {
+		if r.Method == "GET" {
+			w.Sim.Advance(20 * time.Second)
+		}
+	})
+
+	reconciled, err := w.Job().Reconcile(t.Context(), calendar.Window{})
+	if err != nil || reconciled.Adopted != 30 {
+		t.Errorf("it adopted %d payments, want 30: %v", reconciled.Adopted, err)
+	}
 }

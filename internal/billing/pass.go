@@ -122,6 +122,11 @@ func (a *Account) IsStale(now time.Time) bool {
 	return !a.pass.workedAt.IsZero() && mayCrossMonths(a.pass.workedAt, now.Add(-commitWithin))
 }
 
+// MustCommit reports whether the pass's work would risk going stale if it waited for more reads.
+func (a *Account) MustCommit(now time.Time) bool {
+	return !a.pass.workedAt.IsZero() && now.Sub(a.pass.workedAt) >= commitWithin/4
+}
+
 // Committed says that the pass's work so far is in the ledger.
 func (a *Account) Committed() { a.pass.workedAt = time.Time{} }
 
