@@ -107,3 +107,14 @@ func TestRetryThatASnapshotLostCountsInItsOwnMonth(t *testing.T) {
 		})
 	}
 }
+
+func TestRestartThatNoRunHadMadeByTheCutOffIsOwedInItsMonth(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "amount=31")
+	play(w, "2027-03-01", "change a --interval week --restart --at 2027-03-31", "at 2027-04-01")
+	wantReportRows(w, "2027-03", "owed", "service_start class amount", "2027-03-31 not_yet_attempted 30.00")
+	closed := figuresOfMarch(w)
+	runOn(w, "2027-04-02")
+	wantMarchUnchanged(w, closed)
+}

@@ -39,6 +39,10 @@ const withUnissuedPeriods = inWindow + `
 			FROM w, service_periods
 			WHERE first_cycle_end < period_end AND period_end > first_day AND first_cycle_end < end_day
 			UNION
+			SELECT account_id
+			FROM w, scheduled_changes
+			WHERE restart AND effective_on < end_day AND (ended_at IS NULL OR ended_at >= cut_off)
+			UNION
 			SELECT id
 			FROM w, terms t
 			WHERE recorded_at >= cut_off
