@@ -67,3 +67,14 @@ func TestPaymentThatWasRefundedAsOneTooManyPaysForNoDaysLater(t *testing.T) {
 	w.WantValue("paid", `SELECT state FROM invoices WHERE name = '2027-03-18' AND charge_id <> $1`,
 		w.Sim.Payments()[1].Charge)
 }
+
+func TestNewRestartIsBilledInFullBesideAPaymentThatIsOneTooMany(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.ExpectDamage = true // the payment for the week from 18 March waits to be refunded
+	c := lostRestart{amount: "5", settle: markFirstWeekPaid, lastRun: "2027-03-20"}
+	c.play(w)
+	play(w, useGoodCard, "release a", "biller resume", "2027-03-21", "change a --amount 20 --restart",
+		"2027-03-21T10:00:00Z")
+	wantPaid(w, "2027-03-01 310", "2027-03-18 500", "2027-03-21 1890")
+}

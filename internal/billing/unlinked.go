@@ -277,7 +277,8 @@ func (a *Account) reconsiderExtras(isNeeded func(*UnlinkedIntent) bool, why stri
 	}
 }
 
-// isForUnbilledDays reports whether an intent pays for days that a run would otherwise bill.
+// isForUnbilledDays reports whether an intent pays only for days that a run would otherwise bill. One that also pays
+// for billed days stays one too many, and so is to be refunded.
 func (a *Account) isForUnbilledDays(u *UnlinkedIntent) bool {
-	return u.Kind == collect.Cycle && u.End > a.NextUnbilledDay() && a.Invoice(u.InvoiceName) == nil
+	return u.Kind == collect.Cycle && u.Start >= a.NextUnbilledDay() && a.Invoice(u.InvoiceName) == nil
 }
