@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -36,7 +37,7 @@ func TestLostPaymentsAreAdoptedHoweverLongTheyTakeToRead(t *testing.T) {
 	runOn(w, "2027-03-31")
 	restoreHalted(w, backup, "2027-03-31T12:00:00Z")
 	w.Sim.SetAfter(func(r stripesim.Request) {
-		if r.Method == "GET" {
+		if r.Method == http.MethodGet {
 			w.Sim.Advance(20 * time.Second)
 		}
 	})
