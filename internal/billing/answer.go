@@ -37,25 +37,25 @@ func (a *Account) SawIntent(in collect.Intent, now time.Time) {
 		return
 	}
 	for i := told; i < len(a.Events); i++ {
-		a.Events[i].foundAt = a.Events[i].LearnedAt
+		a.Events[i].FoundAt = a.Events[i].LearnedAt
 	}
 }
 
 // MayHaveLostAttempt reports whether the pass has found an attempt that neither this ledger nor the customer can have
 // made, and that may lie in an earlier month. A restore has lost it, or someone else has made it.
 func (a *Account) MayHaveLostAttempt() bool {
-	return slices.ContainsFunc(a.Events, func(e Event) bool { return !e.foundAt.IsZero() })
+	return slices.ContainsFunc(a.Events, func(e Event) bool { return !e.FoundAt.IsZero() })
 }
 
 // DateLostAttempts has each such attempt count in its own month if it was lost, and otherwise when it was found.
 func (a *Account) DateLostAttempts(wasLost func(madeAt time.Time) bool) {
 	for i := range a.Events {
 		switch e := &a.Events[i]; {
-		case e.foundAt.IsZero():
+		case e.FoundAt.IsZero():
 		case wasLost(e.At):
 			e.LearnedAt = time.Time{}
 		default:
-			e.LearnedAt = e.foundAt
+			e.LearnedAt = e.FoundAt
 		}
 	}
 }

@@ -96,8 +96,8 @@ type Event struct {
 
 	// LearnedAt is set where the event may be about an earlier month than the one in which it was recorded.
 	LearnedAt time.Time `db:"learned_at" json:"-"`
-	// foundAt is the LearnedAt of an attempt that a restore may have lost. Its commit decides whether that stands.
-	foundAt time.Time
+	// FoundAt is the LearnedAt of an attempt that a restore may have lost. Its commit decides whether that stands.
+	FoundAt time.Time `json:"-"`
 }
 
 // mayCrossMonths reports whether a month may have begun between two instants. Months begin on a quarter of an hour
