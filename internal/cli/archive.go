@@ -17,6 +17,7 @@ type archive struct {
 	out     io.Writer
 	written int64
 	files   uint64
+	batch   bytes.Buffer // its memory serves one batch after another
 
 	// The directory so far: its start in a scratch file if it has outgrown memory, and then the rest.
 	scratch       *importer.Scratch
@@ -61,8 +62,9 @@ type (
 
 // addBatch adds the files that fill writes, which must fit in memory.
 func (a *archive) addBatch(fill func(*zip.Writer) error) error {
-	var batch bytes.Buffer
-	w := zip.NewWriter(&batch)
+	batch := &a.batch
+	batch.Reset()
+	w := zip.NewWriter(batch)
 	w.SetOffset(a.written)
 	if err := fill(w); err != nil {
 		return err

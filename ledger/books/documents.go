@@ -74,7 +74,7 @@ func findDocument(tx *sqlx.Tx, id string) (inv *billing.Invoice, position int, e
 }
 
 // documentsPage is few enough that their PDFs fit into memory.
-const documentsPage = 200
+const documentsPage = 100
 
 // Documents visits the invoices and credit notes that were issued on a window's days, by number, a page at a time.
 // It refuses while one of them waits for its number.
