@@ -29,7 +29,7 @@ const selectRows = `
 		coalesce(closed_at, '2200-01-01') AS closed, coalesce(cancels, 0) > 0 AS canceled,
 		(i.state IN ('paid', 'carried') AND charge_id IS NULL OR note LIKE 'too small%') IS TRUE AS unsent,
 		coalesce(e.adopted, '') AS adopted,
-		CASE WHEN named_by LIKE 'credit from line %' THEN (
+		CASE WHEN named_by LIKE 'lines %' THEN (
 			SELECT min(period_start)::text FROM lines l WHERE (l.account_id, l.invoice_name) = (i.account_id, i.name)
 		) ELSE '' END AS corrects
 	FROM invoices i LEFT JOIN (
