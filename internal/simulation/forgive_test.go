@@ -65,7 +65,8 @@ func groups(lines []*line) map[day][]*line {
 // the end, hands on its charges too.
 func (b *books) handOn(inv *invoice) {
 	keepsCharges := inv.state == "skipped" || inv.state == "voided" && inv.start != 0 && b.status != "canceled"
-	if keepsCharges || inv.balance < 0 {
+	hasLeftCredit := inv.amount == 0 // its lines are handed on in place of that
+	if keepsCharges || inv.balance < 0 || hasLeftCredit {
 		b.balance += inv.balance
 	}
 	for start, lines := range groups(inv.lines) {
