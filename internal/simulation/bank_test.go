@@ -1,7 +1,9 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,6 +47,10 @@ func (s *simulation) recentPayment(d dice, wanted func(stripesim.Payment) bool) 
 	if len(payments) == 0 {
 		return stripesim.Payment{}, nil
 	}
+	// The order of one run's payments depends on a race.
+	slices.SortStableFunc(payments, func(a, b stripesim.Payment) int {
+		return cmp.Or(cmp.Compare(dayOf(a.Time), dayOf(b.Time)), cmp.Compare(a.Owner(), b.Owner()))
+	})
 	p := pick(d, payments[max(0, len(payments)-20):]...)
 	return p, s.subscriptions[p.Owner()]
 }

@@ -1,6 +1,8 @@
 package simulation
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -11,6 +13,31 @@ import (
 type dice struct{ *rand.Rand }
 
 func newDice(seed, stream uint64) dice { return dice{rand.New(rand.NewPCG(seed, stream))} }
+
+// cup has dice for each subject, for choices whose order depends on a race. What one subject throws in a round
+// depends neither on the others, nor on how often it threw in earlier rounds.
+type cup struct {
+	rounds dice
+	round  uint64
+	throws map[string]int
+}
+
+func newCup(rounds dice) *cup {
+	c := &cup{rounds: rounds}
+	c.nextRound()
+	return c
+}
+
+func (c *cup) nextRound() {
+	c.round = c.rounds.Uint64()
+	c.throws = map[string]int{}
+}
+
+func (c *cup) diceFor(subject string) dice {
+	c.throws[subject]++
+	sum := sha256.Sum256(fmt.Append(nil, subject, " ", c.throws[subject]))
+	return newDice(c.round, binary.BigEndian.Uint64(sum[:]))
+}
 
 func (d dice) percent(p int) bool        { return d.IntN(100) < p }
 func (d dice) between(low, high int) int { return low + d.IntN(high-low+1) }

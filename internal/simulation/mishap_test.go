@@ -20,6 +20,7 @@ func (s *simulation) tick(n int) {
 		s.restore(n)
 	}
 	s.network.set(pick(d, 0, 5, 20, 20, 80), d.percent(4))
+	s.racing.nextRound()
 	woken := s.wake(n)
 	roll := d.IntN(100)
 	at := s.somePoint()

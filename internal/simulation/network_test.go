@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"hash/maphash"
 	"net/http"
 	"strconv"
@@ -28,7 +29,7 @@ type network struct {
 	meddle func(subscription string) // is offered each moment just before or after a run's POST
 
 	mu       sync.Mutex
-	dice     dice
+	cup      *cup
 	perMille int  // of requests that meet a fault
 	down     bool // every POST fails
 	callers  map[string]caller
@@ -49,7 +50,7 @@ type network struct {
 
 func newNetwork(t testing.TB, d dice, meddle func(string)) *network {
 	return &network{
-		t: t, dice: d, meddle: meddle, callers: map[string]caller{}, challenged: map[string]bool{},
+		t: t, cup: newCup(d), meddle: meddle, callers: map[string]caller{}, challenged: map[string]bool{},
 		bodies: map[uint64]uint64{}, keys: map[uint64]uint64{}, answered: map[uint64]bool{},
 		refundsDue: map[string]time.Time{},
 	}
@@ -66,6 +67,7 @@ func (n *network) set(perMille int, down bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.perMille, n.down = perMille, down
+	n.cup.nextRound()
 }
 
 func (n *network) setWatch(watch func(string, day)) {
@@ -83,8 +85,9 @@ func (n *network) counts() (posts, spoiled int) {
 func (n *network) before(r stripesim.Request) stripesim.Fault {
 	n.mu.Lock()
 	c := n.callers[r.APIKey]
-	fault := n.fault(r)
-	left := n.dice.percent(50)
+	d := n.cup.diceFor(fmt.Sprint(r.Endpoint, stripesim.Payment{Metadata: r.Metadata}.Owner()))
+	fault := n.fault(d, r)
+	left := d.percent(50)
 	n.posts += oneIf(r.Method == http.MethodPost)
 	if r.Method == http.MethodPost && r.Endpoint != stripesim.CreateRefund {
 		n.checkKey(r, c.era)
@@ -126,12 +129,12 @@ func (n *network) pass(c caller, r stripesim.Request) bool {
 // longestDelay is how long Stripe may take to carry out a request that it answered with a 500.
 const longestDelay = 5 * 24 * time.Hour
 
-func (n *network) fault(r stripesim.Request) stripesim.Fault {
+func (n *network) fault(d dice, r stripesim.Request) stripesim.Fault {
 	if r.Endpoint == stripesim.CreateRefund {
-		return n.faultOfRefund(r)
+		return n.faultOfRefund(d, r)
 	}
 	post := r.Method == http.MethodPost
-	if n.dice.IntN(1000) >= n.perMille && (!n.down || !post) {
+	if d.IntN(1000) >= n.perMille && (!n.down || !post) {
 		return stripesim.Fault{}
 	}
 	n.spoiled++
@@ -141,11 +144,11 @@ func (n *network) fault(r stripesim.Request) stripesim.Fault {
 		stripesim.ExecuteThen(http.StatusGatewayTimeout),
 	}
 	if post && !n.down {
-		later := stripesim.Stored500Later(time.Duration(n.dice.Int64N(int64(longestDelay))))
+		later := stripesim.Stored500Later(time.Duration(d.Int64N(int64(longestDelay))))
 		faults = append(faults, stripesim.Stored500(), stripesim.Stored500Executed(), later, later,
 			stripesim.DeliverTwice(), stripesim.RepeatUnderNewKey())
 	}
-	return pick(n.dice, faults...)
+	return pick(d, faults...)
 }
 
 var hashSeed = maphash.MakeSeed()

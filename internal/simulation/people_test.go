@@ -58,16 +58,17 @@ func (s *simulation) officeHours() {
 	s.bankingHours()
 	s.seeToNewcomers()
 
-	d = s.reacting
-	if d.percent(30) {
-		s.repeatRequest(d)
+	s.reacting.nextRound()
+	if caller := s.reacting.diceFor("a caller"); caller.percent(30) {
+		s.repeatRequest(caller)
 	}
-	behind := s.listSubscriptions(owing + ` AND state <> 'pending'`)
-	for range min(s.editsPerDay(), (len(behind)+d.IntN(4))/4) {
-		s.chase(d, pick(d, behind...))
+	for _, sub := range s.listSubscriptions(owing + ` AND state <> 'pending'`) {
+		if own := s.reacting.diceFor(sub.id); own.percent(25) {
+			s.chase(own, sub)
+		}
 	}
 	for _, sub := range s.listSubscriptions(held) {
-		s.seeToHold(d, sub)
+		s.seeToHold(s.reacting.diceFor("the hold of "+sub.id), sub)
 	}
 	s.resume()
 }
@@ -91,18 +92,19 @@ func (s *simulation) meddle(id string) {
 		return
 	}
 	defer s.desk.Unlock()
-	if s.racing.percent(10) {
-		s.useDuringRun(s.racing)
+	d := s.racing.diceFor(id)
+	if d.percent(10) {
+		s.useDuringRun(d)
 	}
 	sub := s.subscriptions[id]
-	if sub == nil || sub.leftAlone || s.racing.IntN(max(s.messages, 40)) >= s.editsPerDay() {
+	if sub == nil || sub.leftAlone || d.Float64()*float64(max(s.messages, 40)) >= float64(s.editsPerDay()) {
 		return
 	}
 	s.tally["races"]++
-	if s.racing.percent(50) {
-		s.edit(s.racing, sub)
+	if d.percent(50) {
+		s.edit(d, sub)
 	} else {
-		s.handleDebt(s.racing, sub)
+		s.handleDebt(d, sub)
 	}
 }
 
@@ -148,11 +150,11 @@ func (s *simulation) newCard(d dice, sub *subscription) {
 func (s *simulation) giveGoodCards() {
 	for _, sub := range s.listSubscriptions(doubtful) {
 		if sub.card == nil || !sub.leftAlone {
-			s.newCard(s.reacting, sub)
+			s.newCard(s.reacting.diceFor(sub.id), sub)
 		}
 	}
 	for _, customer := range buyers {
-		s.Sim.SetCustomer(customer, stripesim.Customer{DefaultMethod: s.reacting.goodCard()})
+		s.Sim.SetCustomer(customer, stripesim.Customer{DefaultMethod: s.reacting.diceFor(customer).goodCard()})
 	}
 }
 

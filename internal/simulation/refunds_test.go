@@ -235,17 +235,17 @@ func (n *network) spoilRefund(next *refundFault) (unused *refundFault) {
 
 // faultOfRefund replaces the faults that are thrown at random. A gateway that repeats a refund under a key of its own
 // makes two, whatever biller does.
-func (n *network) faultOfRefund(r stripesim.Request) stripesim.Fault {
+func (n *network) faultOfRefund(d dice, r stripesim.Request) stripesim.Fault {
 	if f := n.refundFault; f != nil {
 		n.refundFault = nil
 		n.refundsDue[r.Params.Get("metadata[biller_request]")] = r.Time.Add(f.delay)
 		return f.Fault
 	}
-	if n.dice.IntN(1000) >= n.perMille && !n.down {
+	if d.IntN(1000) >= n.perMille && !n.down {
 		return stripesim.Fault{}
 	}
 	n.spoiled++
-	return pick(n.dice, stripesim.DropRequest(), stripesim.LoseReply(), stripesim.BadGateway(), stripesim.EmptyOK(),
+	return pick(d, stripesim.DropRequest(), stripesim.LoseReply(), stripesim.BadGateway(), stripesim.EmptyOK(),
 		stripesim.DeliverTwice())
 }
 

@@ -107,7 +107,8 @@ type simulation struct {
 	job, operator *job.Job
 	network       *network
 
-	fate, editing, reacting, racing, banking, arriving, using, trading dice
+	fate, editing, banking, arriving, using, trading dice
+	reacting, racing                                 *cup
 
 	// desk guards all that follows. The test's goroutine holds it, except to let operators race with a run.
 	desk          sync.Mutex
@@ -148,7 +149,8 @@ func stripeAccount(c *stripesim.Config) {
 func newSimulation(t *testing.T, seed uint64) *simulation {
 	s := &simulation{
 		World: billertest.New(t, stripeAccount),
-		fate:  newDice(seed, 1), editing: newDice(seed, 2), reacting: newDice(seed, 3), racing: newDice(seed, 4),
+		fate:  newDice(seed, 1), editing: newDice(seed, 2),
+		reacting: newCup(newDice(seed, 3)), racing: newCup(newDice(seed, 4)),
 		banking: newDice(seed, 6), arriving: newDice(seed, 7), using: newDice(seed, 8), nextBackup: *backups,
 		subscriptions: map[string]*subscription{}, charges: map[string]oneOffCharge{}, returned: map[string]bool{},
 		firstEntered: map[int64]time.Time{}, tally: tally{}, trading: newDice(seed, 9), shown: map[string]string{},
