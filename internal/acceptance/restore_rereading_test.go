@@ -47,3 +47,27 @@ func TestLostPaymentsAreAdoptedHoweverLongTheyTakeToRead(t *testing.T) {
 		t.Errorf("it adopted %d payments, want 30: %v", reconciled.Adopted, err)
 	}
 }
+
+func TestLostPaymentAfterAReturnedDebitIsNotTakenAgainThoughItWasRefunded(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "amount=100", "payment_method=pm_usBankAccount")
+	runOn(w, "2027-03-01", "2027-03-06")
+	backup := w.Backup()
+	_, err := w.Sim.ReturnDebit(w.Sim.Attempts()[0].Charge)
+	w.Must(err)
+	play(w, "at 2027-03-08", "biller reconcile", useGoodCard, "retry a", "2027-03-08T10:00:00Z", "at 2027-03-09")
+	_, err = w.Sim.Refund(w.Sim.Attempts()[1].Charge, 10000)
+	w.Must(err)
+
+	restoreHalted(w, backup, "2027-03-10")
+	w.Start("reconcile").Wait()
+	play(w, useGoodCard, "biller resume --restored")
+	w.Start(sub("release a")...).Wait()
+	w.Start(sub("retry a")...).Wait()
+	play(w, "2027-03-11", "biller reconcile")
+	if attempts := w.Sim.Attempts(); len(attempts) != 2 {
+		t.Errorf("got %d attempts, want the returned debit and the refunded payment: %v", len(attempts), attempts)
+	}
+	w.WantValue(w.Sim.Attempts()[1].Charge, `SELECT charge_id FROM invoices WHERE state = 'paid'`)
+}

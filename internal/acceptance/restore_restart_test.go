@@ -21,14 +21,22 @@ func (c lostRestart) command() string {
 // play ends when reconcile has found the lost payments. The first week waits behind a declined invoice, and leaves no
 // payment.
 func (c lostRestart) play(w *billertest.World) {
+	c.restore(w, c.playLost(w))
+	w.Exit(3, "reconcile")
+}
+
+func (c lostRestart) playLost(w *billertest.World) (backup string) {
 	w.Subscribe("a", "amount=3.10", "payment_method=pm_InsufficientFunds")
 	play(w, "2027-03-01")
-	backup := w.Backup()
+	backup = w.Backup()
 	play(w, "at 2027-03-11", c.command(), "2027-03-11", "2027-03-18", "at 2027-03-19")
 	play(w, c.settle...)
 	play(w, useGoodCard, "2027-03-19", c.lastRun)
+	return backup
+}
+
+func (c lostRestart) restore(w *billertest.World, backup string) {
 	restoreHalted(w, backup, c.lastRun+"T20:00:00Z")
-	w.Exit(3, "reconcile")
 }
 
 var markFirstWeekPaid = []string{"mark-paid a --period 2027-03-11"}
@@ -66,6 +74,21 @@ func TestPaymentThatWasRefundedAsOneTooManyPaysForNoDaysLater(t *testing.T) {
 	play(w, c.command(), useGoodCard, "release a", "biller reconcile", "biller resume", "2027-03-21")
 	w.WantValue("paid", `SELECT state FROM invoices WHERE name = '2027-03-18' AND charge_id <> $1`,
 		w.Sim.Payments()[1].Charge)
+}
+
+func TestPaymentAfterALostRestartIsNotTakenAgainThoughItHadBeenRefunded(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	c := lostRestart{amount: "5", settle: markFirstWeekPaid, lastRun: "2027-03-20"}
+	backup := c.playLost(w)
+	_, err := w.Sim.Refund(w.Sim.Payments()[1].Charge, 500)
+	w.Must(err)
+	c.restore(w, backup)
+	w.OK("reconcile")
+	play(w, c.command(), useGoodCard)
+	w.Start("reconcile").Wait()
+	play(w, "release a", "biller reconcile", "biller resume", "2027-03-25")
+	wantPaid(w, "2027-03-01 310", "2027-03-18 500", "2027-03-25 500")
 }
 
 func TestNewRestartIsBilledInFullBesideAPaymentThatIsOneTooMany(t *testing.T) {
