@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -117,4 +118,38 @@ func TestRestartThatNoRunHadMadeByTheCutOffIsOwedInItsMonth(t *testing.T) {
 	closed := figuresOfMarch(w)
 	runOn(w, "2027-04-02")
 	wantMarchUnchanged(w, closed)
+}
+
+// closedMonth is one subscription, a, with the scripts that come before and after March's report is first read.
+type closedMonth struct {
+	terms         string // as for World.Subscribe, with spaces between
+	before, after []string
+}
+
+func wantEachClosedMonthUnchanged(t *testing.T, cases map[string]closedMonth) {
+	t.Parallel()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := pricedWorld(t)
+			w.Subscribe("a", strings.Fields(c.terms)...)
+			playPriced(w, c.before...)
+			w.At("2027-04-01T00:05:00Z")
+			closed := figuresOfMarch(w)
+			for _, line := range c.after {
+				playPriced(w, line)
+				wantMarchUnchanged(w, closed)
+			}
+		})
+	}
+}
+
+func TestEndOfACutOverLeavesAClosedMonthAsItWas(t *testing.T) {
+	wantEachClosedMonthUnchanged(t, map[string]closedMonth{
+		"credit covers a period that no run had opened": {
+			"start=2026-01-31 next_billing_date=2027-03-31",
+			[]string{"at 2027-03-20", "adjust a --amount -40"},
+			[]string{"2027-04-01", "2027-04-30"},
+		},
+	})
 }

@@ -30,6 +30,8 @@ func (a *Account) Rewind(window calendar.Window, balance money.Minor) Past {
 	p.rewindTerms(cutOff)
 	a.Balance = balance
 	a.Taxes = Taxes{} // today's rates and customers say nothing of then, so what has no invoice counts without tax on top
+	// A cut-over may have ended since. Without its check, a period that credit covers counts as paid either way.
+	a.CuttingOver = false
 	p.rewindService(cutOff)
 	p.rewindPeriods(cutOff)
 	p.rewindInvoices(cutOff)
