@@ -88,6 +88,7 @@ func (a *Account) remember(row accountRow) {
 	a.VoidedUsage = nil
 	a.Events = nil
 	a.BalanceEntries = nil
+	a.FormerService = nil
 	a.Adopted = ""
 	a.LiftedDisputes = nil
 }
@@ -134,12 +135,12 @@ func formatService(service *billing.Service) (skippedSpans, resumedAt string) {
 	return strings.Join(spans, " "), strings.Join(instants, " ")
 }
 
-func parseService(row *accountRow) (service billing.Service) {
-	for span := range strings.FieldsSeq(row.SkippedSpans) {
+func parseService(skippedSpans, resumedAt string) (service billing.Service) {
+	for span := range strings.FieldsSeq(skippedSpans) {
 		from, to, _ := strings.Cut(span, ":")
 		service.SkippedSpans = append(service.SkippedSpans, calendar.Span{From: parseMicros(from), To: parseMicros(to)})
 	}
-	for at := range strings.FieldsSeq(row.ResumedAt) {
+	for at := range strings.FieldsSeq(resumedAt) {
 		service.ResumedAt = append(service.ResumedAt, parseMicros(at))
 	}
 	return service

@@ -68,7 +68,7 @@ func (l *Ledger) MissingRights(ctx context.Context) (missing []string, err error
 				UNION ALL
 				SELECT *
 				FROM unnest('{SELECT,INSERT}'::text[]) p,
-					unnest('{events,holds,terms,requests,balance_entries}'::text[]) t
+					unnest('{events,holds,terms,requests,balance_entries,former_service}'::text[]) t
 				UNION ALL VALUES ('UPDATE', 'ledger'), ('DELETE', 'leases'), ('DELETE', 'holds')
 			) AS needed (privilege, name)
 			WHERE NOT has_table_privilege(name, privilege)`, written)

@@ -73,7 +73,11 @@ func ReadWholeAccounts(tx *sqlx.Tx, ids ...string) ([]*Account, error) {
 // ReadAccountsToRewind loads what billing.Account.Rewind needs for a window, within a transaction of Read.
 func ReadAccountsToRewind(tx *sqlx.Tx, ids []string, window calendar.Window) ([]*Account, error) {
 	r := reach{Reach: billing.Reach{Since: window.From - 1}, openedSince: window.CutOff()}
-	return loadAccounts(tx, r, `WHERE a.id = ANY ($1) ORDER BY a.id`, pq.StringArray(ids))
+	accounts, err := loadAccounts(tx, r, `WHERE a.id = ANY ($1) ORDER BY a.id`, pq.StringArray(ids))
+	if err != nil {
+		return nil, err
+	}
+	return accounts, loadFormerService(tx, accounts)
 }
 
 // loadAccounts loads the accounts that a clause on accounts a selects.
@@ -121,7 +125,7 @@ func selectAccountRows(tx *sqlx.Tx, clause string, args ...any) (accounts []*Acc
 		a := &Account{}
 		a.Terms = terms
 		a.Standing = row.Standing
-		a.Service = parseService(&row)
+		a.Service = parseService(row.SkippedSpans, row.ResumedAt)
 		a.Dunning.Barred = collect.ParseBars(row.Barred)
 		a.stored.row = row
 		accounts = append(accounts, a)

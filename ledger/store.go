@@ -32,6 +32,7 @@ type changes struct {
 	holdsReplaced  []string // the accounts whose holds are replaced
 	holds          []*billing.Hold
 	balance        []*billing.BalanceEntry
+	formerService  []*formerServiceRow
 	requests       []*billing.Request
 	events         []*billing.Event
 	adopted        []string
@@ -90,6 +91,7 @@ func (c *changes) add(a *Account) {
 	}
 	c.history = appendEach(c.history, a.History[a.stored.history:])
 	c.balance = appendEach(c.balance, a.BalanceEntries)
+	c.formerService = append(c.formerService, formerServiceRows(a)...)
 	c.events = appendEach(c.events, a.Events)
 	c.liftedDisputes = append(c.liftedDisputes, a.LiftedDisputes...)
 	if a.Adopted != "" {
@@ -217,6 +219,7 @@ func (c *changes) write(tx *sqlx.Tx) error {
 		func() error { return c.replaceHolds(tx) },
 		func() error { return liftDisputes(tx, c.liftedDisputes) },
 		func() error { return table.BalanceEntries.Insert(tx, "balance_entries", "", c.balance) },
+		func() error { return formerServiceColumns.Insert(tx, "former_service", "", c.formerService) },
 		func() error { return table.Requests.Insert(tx, "requests", "", c.requests) },
 		func() error { return table.Events.Insert(tx, "events", "", c.events) },
 	} {

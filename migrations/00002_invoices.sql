@@ -147,6 +147,17 @@ CREATE TABLE scheduled_changes (
   PRIMARY KEY (account_id, id)
 );
 
+-- When a subscription had been out of service, as that was known until an interruption or its end was dated back.
+-- A month that had closed by then is still reported by it.
+CREATE TABLE former_service (
+  id            bigint GENERATED ALWAYS AS IDENTITY,
+  account_id    text COLLATE "C" NOT NULL,
+  replaced_at   timestamptz NOT NULL,
+  skipped_spans text, -- each as from:to in Unix microseconds, where a bound may be empty
+  resumed_at    text, -- in Unix microseconds
+  PRIMARY KEY (account_id, id)
+);
+
 -- Callers' request IDs. A repeat returns the first result, and the same ID with other arguments is refused.
 CREATE TABLE requests (
   owner     text COLLATE "C", -- a subscription, or a space and a customer
@@ -573,7 +584,7 @@ BEGIN
   FOR had IN SELECT * FROM rights LOOP
     IF had.relname = 'accounts' THEN
       EXECUTE format('GRANT %s ON customers, holds, terms, scheduled_changes, requests, balance_entries, service_periods, invoices, lines, '
-                     'foreign_charges, disputed_methods TO %s',
+                     'former_service, foreign_charges, disputed_methods TO %s',
                      had.privilege_type, had.role);
     ELSIF had.relname = 'events' AND had.privilege_type = 'SELECT' THEN
       EXECUTE format('GRANT SELECT (id, author, reason) ON runs TO %s', had.role);
@@ -834,6 +845,7 @@ BEGIN
   END IF;
   DELETE FROM terms WHERE id = OLD.id;
   DELETE FROM scheduled_changes WHERE account_id = OLD.id;
+  DELETE FROM former_service WHERE account_id = OLD.id;
   DELETE FROM requests WHERE owner = OLD.id;
   INSERT INTO events (type, at, subscription_id, customer, author, reason)
   VALUES ('subscription.deleted', biller_now(), OLD.id, OLD.customer, biller_author(), nullif(current_setting('biller.reason', true), ''));

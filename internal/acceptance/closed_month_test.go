@@ -153,3 +153,39 @@ func TestEndOfACutOverLeavesAClosedMonthAsItWas(t *testing.T) {
 		},
 	})
 }
+
+func TestInterruptionThatIsRecordedLateLeavesAClosedMonthAsItWas(t *testing.T) {
+	const halt, resume = "biller halt --reason audit", "biller resume"
+	wantEachClosedMonthUnchanged(t, map[string]closedMonth{
+		"a held period turns out to be unpaid since March": {
+			"interval=week payment_method=pm_LostCard",
+			[]string{"2027-03-01", "hold a"},
+			[]string{"release a", "2027-04-01", useGoodCard, "2027-04-02"},
+		},
+		"no run saw it become unpaid, and it has usage": {
+			"interval=week payment_method=pm_LostCard items=weekly-calls",
+			[]string{"2027-03-01", "at 2027-03-31", "use e1 3 2027-03-30"},
+			[]string{"2027-04-01", "waive a", "2027-04-02"},
+		},
+		"a pause is dated back where it is still March": {
+			"start=2027-03-30 timezone=America/Los_Angeles",
+			nil,
+			[]string{"pause a --at 2027-03-29", "2027-04-01"},
+		},
+		"a pause and its end are dated back during a halt": {
+			"interval=week",
+			[]string{"2027-03-01", "hold a"},
+			[]string{halt, "pause a --at 2027-03-10", "at 2027-04-02", "resume a --at 2027-03-25", resume, "release a"},
+		},
+		"the end of a pause is dated back during a halt": {
+			"interval=week",
+			[]string{"2027-03-01", "pause a", "2027-03-09"},
+			[]string{halt, "resume a --at 2027-03-25", resume, "2027-04-01"},
+		},
+		"a pause is dated back while a period is unpaid": {
+			"interval=week payment_method=pm_LostCard",
+			[]string{"2027-03-01", "2027-03-23"},
+			[]string{halt, "pause a --at 2027-03-31", resume, "2027-04-01"},
+		},
+	})
+}

@@ -49,6 +49,9 @@ type Account struct {
 	Unfinished  []UnfinishedRequest
 	UsageEvents map[string]*UsageEvent // that it names, by their IDs
 
+	// FormerService is written with the results of a pass, and loaded only for Rewind. The oldest comes first.
+	FormerService []FormerService
+
 	// The results of a pass, for the ledger to store.
 	Step           Step // what is to be done next
 	Events         []Event
@@ -168,6 +171,7 @@ func (a *Account) Clone() *Account {
 	c.BilledCoupons = nil
 	c.Events = nil
 	c.BalanceEntries = nil
+	c.FormerService = nil
 	c.LinkLines()
 	return &c
 }

@@ -214,6 +214,7 @@ func (a *Account) maySend(sends *collect.Sends) bool {
 func (a *Account) lapse(now time.Time) {
 	giveUp := func(inv *Invoice) {
 		if since := a.unpaidAt(inv); a.due(since) && !a.Held() {
+			a.keepFormerService(now)
 			a.exchange(inv, now, func(x *collect.Exchange) { x.GiveUp(since) })
 		}
 	}

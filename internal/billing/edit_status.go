@@ -76,6 +76,7 @@ func (a *Account) setStatus(terms pricing.Terms, on calendar.Date, now time.Time
 		return fmt.Errorf("--at %s is in a month that is over, whose books must not change: the earliest day is %s",
 			on, month.From)
 	}
+	a.keepFormerService(now)
 	a.recordTerms(pricing.History{{Terms: terms, EffectiveOn: today, RecordedAt: now}}, a.begins(on), now)
 	return nil
 }

@@ -27,6 +27,7 @@ type Past struct {
 func (a *Account) Rewind(window calendar.Window, balance money.Minor) Past {
 	p := Past{a, window}
 	cutOff := window.CutOff()
+	p.undoBackdating(cutOff)
 	p.rewindTerms(cutOff)
 	a.Balance = balance
 	a.Taxes = Taxes{} // today's rates and customers say nothing of then, so what has no invoice counts without tax on top
@@ -50,6 +51,18 @@ func undo(t *time.Time, cutOff time.Time) bool {
 		*t = time.Time{}
 	}
 	return isLater
+}
+
+// undoBackdating takes back the interruptions, and their ends, that have been dated back since the cut-off.
+func (p Past) undoBackdating(cutOff time.Time) {
+	i := slices.IndexFunc(p.FormerService, func(f FormerService) bool { return !f.ReplacedAt.Before(cutOff) })
+	if i < 0 {
+		return
+	}
+	p.Service = p.FormerService[i].Service
+	for _, inv := range p.Invoices {
+		inv.UnpaidAt = time.Time{}
+	}
 }
 
 func (p Past) rewindTerms(cutOff time.Time) {

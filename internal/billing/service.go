@@ -17,6 +17,23 @@ func (s *Service) cloneService() Service {
 	return Service{slices.Clone(s.SkippedSpans), slices.Clone(s.ResumedAt)}
 }
 
+// FormerService is a Service as it was known until something was dated back into it.
+type FormerService struct {
+	Service    // the arrears of that time are among its spans
+	ReplacedAt time.Time
+}
+
+// keepFormerService comes before an interruption or its end is dated back, so that Rewind can take that back.
+func (a *Account) keepFormerService(now time.Time) {
+	former := FormerService{Service: a.cloneService(), ReplacedAt: now}
+	for _, inv := range a.Invoices {
+		if inv.isCycle() && !inv.UnpaidAt.IsZero() {
+			former.stop(inv.UnpaidAt)
+		}
+	}
+	a.FormerService = append(a.FormerService, former)
+}
+
 // stop takes it out of service until further notice.
 func (s *Service) stop(at time.Time) {
 	s.SkippedSpans = append(s.SkippedSpans, calendar.Span{From: at})
