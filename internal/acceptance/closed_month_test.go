@@ -189,3 +189,13 @@ func TestInterruptionThatIsRecordedLateLeavesAClosedMonthAsItWas(t *testing.T) {
 		},
 	})
 }
+
+func TestInvoiceThatWasNeverSentIsOwedAsItWasAtTheCutOff(t *testing.T) {
+	unsent := []string{"at 2027-03-02", "hold a", "release a"}
+	wantEachClosedMonthUnchanged(t, map[string]closedMonth{
+		"a revision has other days": {
+			"", unsent, []string{"cancel a --at 2027-03-20 --prorate", "reprice a --amount 11"},
+		},
+		"it goes to another customer": {"", unsent, []string{"change a --customer cus_b", "2027-04-01"}},
+	})
+}

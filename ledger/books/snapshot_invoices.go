@@ -151,12 +151,12 @@ const holdAtCutOff = `
 
 // revisionAtCutOff selects the revision of the invoice i that was in force at the cut-off.
 const revisionAtCutOff = `
-	SELECT i.account_id, i.name, i.revision, i.issued_at, i.pay_by, i.settled_minor,
+	SELECT i.account_id, i.name, i.revision, i.issued_at, i.period_end, i.pay_by, i.settled_minor,
 		i.total_minor + i.balance_minor AS issued_for
 	WHERE i.revision = 1
 	UNION ALL
 	(
-		SELECT account_id, name, revision, issued_at, pay_by, settled_minor, total_minor + balance_minor
+		SELECT account_id, name, revision, issued_at, period_end, pay_by, settled_minor, total_minor + balance_minor
 		FROM invoices
 		WHERE i.revision > 1 AND (account_id, name) = (i.account_id, i.name)
 		ORDER BY CASE WHEN issued_at < cut_off THEN -revision ELSE revision END
@@ -195,14 +195,23 @@ const settledAtCutOff = `
 		ELSE greatest(0, least(r.settled_minor, r.issued_for - owed.amount))
 	END`
 
+// customerAtCutOff selects whose subscription that of the invoice i was, if its terms have ever been edited. The
+// invoice's own customer may have changed since, when it was first sent.
+const customerAtCutOff = `
+	SELECT customer
+	FROM terms
+	WHERE is_over AND id = i.account_id AND (recorded_at >= cut_off) IS NOT TRUE
+	ORDER BY number DESC
+	LIMIT 1`
+
 // issuedInvoices selects the invoices that were not settled at the cut-off. Once the window is over, their state
 // comes from the audit trail. Issuing a period's invoice and sending it leave no event, so for an invoice with none
 // by the cut-off, a charge at Stripe shows that it had been sent.
 var issuedInvoices = `
 	SELECT ` + table.IDOfInvoice + ` AS invoice_id, i.kind,
 		coalesce(` + table.SubscriptionOf("i.account_id") + `, '') AS subscription_id,
-		coalesce(e.customer, i.customer) AS customer, i.due_on, i.period_start,
-		coalesce(e.period_end, i.period_end) AS period_end, ` + invoiceIsOfWindow + ` AS of_window, was.state,
+		coalesce(e.customer, (` + customerAtCutOff + `), i.customer) AS customer, i.due_on, i.period_start,
+		coalesce(e.period_end, r.period_end) AS period_end, ` + invoiceIsOfWindow + ` AS of_window, was.state,
 		coalesce(e.currency, i.currency) AS currency,
 		r.pay_by, r.issued_for, owed.amount, paid.transferred, taken.settled - paid.transferred AS credited,
 		CASE
