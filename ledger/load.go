@@ -77,7 +77,10 @@ func ReadAccountsToRewind(tx *sqlx.Tx, ids []string, window calendar.Window) ([]
 	if err != nil {
 		return nil, err
 	}
-	return accounts, loadFormerService(tx, accounts)
+	if err := loadFormerService(tx, accounts); err != nil {
+		return nil, err
+	}
+	return accounts, loadRedemptionsAt(tx, accounts, window.CutOff())
 }
 
 // loadAccounts loads the accounts that a clause on accounts a selects.

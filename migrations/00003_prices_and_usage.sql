@@ -35,6 +35,34 @@ CREATE TRIGGER coupons_are_kept BEFORE DELETE OR TRUNCATE ON coupons
 
 CREATE INDEX service_periods_with_coupon ON service_periods (subscription_id) WHERE coupon IS NOT NULL;
 
+-- The coupon that a period counted for, if any, until it was voided, skipped, repriced or billed again.
+-- A month that had closed by then is still reported by it.
+CREATE TABLE former_coupons (
+  id              bigint GENERATED ALWAYS AS IDENTITY,
+  subscription_id text COLLATE "C" NOT NULL,
+  period_start    date NOT NULL,
+  coupon          text COLLATE "C",
+  since           timestamptz NOT NULL,
+  until           timestamptz NOT NULL,
+  PRIMARY KEY (subscription_id, period_start, id)
+);
+
+CREATE FUNCTION keep_former_coupon() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
+  SET search_path FROM CURRENT AS $$
+DECLARE
+  was    text := CASE WHEN OLD.unbilled_from IS DISTINCT FROM OLD.period_start THEN OLD.coupon END;
+  is_now text := CASE WHEN NEW.unbilled_from IS DISTINCT FROM NEW.period_start THEN NEW.coupon END;
+BEGIN
+  IF was IS DISTINCT FROM is_now THEN
+    INSERT INTO former_coupons (subscription_id, period_start, coupon, since, until)
+    SELECT OLD.subscription_id, OLD.period_start, was, greatest(OLD.opened_at, max(until)), biller_now()
+    FROM former_coupons WHERE (subscription_id, period_start) = (OLD.subscription_id, OLD.period_start);
+  END IF;
+  RETURN NULL;
+END $$;
+CREATE TRIGGER keep_former_coupon AFTER UPDATE ON service_periods FOR EACH ROW
+  WHEN (OLD.kind = 'invoiced' AND coalesce(OLD.coupon, NEW.coupon) IS NOT NULL) EXECUTE FUNCTION keep_former_coupon();
+
 -- The IDs of the prices in a list of items.
 CREATE FUNCTION prices_of(items text) RETURNS text[] LANGUAGE sql IMMUTABLE AS $$
   SELECT string_to_array(regexp_replace(items, ':[0-9]+', '', 'g'), ' ')
@@ -294,7 +322,8 @@ BEGIN
              FROM pg_class, aclexplode(relacl)
              WHERE oid IN ('accounts'::regclass, 'subscriptions'::regclass) AND grantee <> relowner LOOP
     IF had.relname = 'accounts' THEN
-      EXECUTE format('GRANT %s ON prices, coupons, usage_events, late_usage, usage_windows, usage TO %s', had.privilege_type, had.role);
+      EXECUTE format('GRANT %s ON prices, coupons, former_coupons, usage_events, late_usage, usage_windows, usage TO %s',
+                     had.privilege_type, had.role);
     ELSIF had.privilege_type = 'INSERT' THEN
       EXECUTE format('GRANT SELECT ON prices, coupons TO %s', had.role);
       EXECUTE format('GRANT SELECT, INSERT ON usage TO %s', had.role);

@@ -199,3 +199,33 @@ func TestInvoiceThatWasNeverSentIsOwedAsItWasAtTheCutOff(t *testing.T) {
 		"it goes to another customer": {"", unsent, []string{"change a --customer cus_b", "2027-04-01"}},
 	})
 }
+
+func TestLaterUseOfACouponLeavesAClosedMonthAsItWas(t *testing.T) {
+	wantEachClosedMonthUnchanged(t, map[string]closedMonth{
+		"its periods come to begin on other days": {
+			"interval=week start=2027-03-24 coupon=ten-off-twice",
+			nil,
+			[]string{"change a --next-billing-date 2027-03-25 --bill-past", "2027-04-01"},
+		},
+		"a period that had it is skipped": {
+			"interval=week start=2027-03-15 coupon=ten-off-twice payment_method=pm_InsufficientFunds",
+			[]string{"2027-03-15", "hold a"},
+			[]string{"release a --skip", "2027-04-06"},
+		},
+		"a period that had it is voided": {
+			"interval=week start=2027-03-15 coupon=ten-off-twice payment_method=pm_InsufficientFunds",
+			[]string{"2027-03-15", "hold a"},
+			[]string{"cancel a", "resume a --undo-cancel", "2027-04-06"},
+		},
+		"a period that had it is repriced without it": {
+			"interval=week start=2027-03-15 coupon=ten-off-twice payment_method=pm_InsufficientFunds",
+			[]string{"2027-03-15", "hold a"},
+			[]string{"sql UPDATE subscriptions SET coupon = NULL", "reprice a"},
+		},
+		"a period that was voided is billed again": {
+			"interval=week start=2027-03-22 coupon=half-once payment_method=pm_InsufficientFunds",
+			[]string{"2027-03-22", "cancel a", "resume a --undo-cancel", "adjust a --amount -5"},
+			[]string{"2027-04-01"},
+		},
+	})
+}

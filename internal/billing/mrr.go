@@ -45,8 +45,7 @@ type InvoicedRate struct {
 type CouponUse struct {
 	Coupon   string
 	Start    calendar.Date
-	OpenedAt time.Time
-	VoidedAt time.Time
+	From, To time.Time // when it counted for the coupon; To is zero if it still does
 }
 
 // priceInputs are all that the price of a whole cycle follows from, once the discounts that have ended are dropped.
@@ -189,8 +188,8 @@ func (t *Timeline) accountAt(cutOff time.Time) *Account {
 	a := &Account{}
 	a.Catalog = t.Prices.catalog
 	for _, use := range t.Coupons {
-		wasVoided := !use.VoidedAt.IsZero() && use.VoidedAt.Before(cutOff)
-		if use.OpenedAt.Before(cutOff) && !wasVoided {
+		hadEnded := !use.To.IsZero() && use.To.Before(cutOff)
+		if use.From.Before(cutOff) && !hadEnded {
 			a.Redemptions = append(a.Redemptions, Redemption{Coupon: use.Coupon, Start: use.Start})
 		}
 	}

@@ -23,7 +23,8 @@ type Past struct {
 }
 
 // Rewind takes back all that was recorded from a window's cut-off on. balance is what it was then. The account
-// must have been loaded with all that concerns the days from the window's first, and must not be saved afterwards.
+// must have been loaded with all that concerns the days from the window's first, and with the redemptions that counted
+// at the cut-off. It must not be saved afterwards.
 func (a *Account) Rewind(window calendar.Window, balance money.Minor) Past {
 	p := Past{a, window}
 	cutOff := window.CutOff()
@@ -104,8 +105,18 @@ func (p Past) rewindPeriods(cutOff time.Time) {
 		if undo(&period.UnbilledAt, cutOff) {
 			period.UnbilledFrom = 0
 		}
+		period.Coupon = p.couponRedeemedOn(period.Start)
 		p.BilledThrough = max(p.BilledThrough, period.End)
 	}
+}
+
+func (p Past) couponRedeemedOn(start calendar.Date) string {
+	for _, r := range p.Redemptions {
+		if r.Start == start {
+			return r.Coupon
+		}
+	}
+	return ""
 }
 
 func (p Past) rewindInvoices(cutOff time.Time) {
@@ -142,6 +153,12 @@ func (p Past) Unissued(pass Pass) (periods []Unissued) {
 			next.price = next.terms.PriceOf(next.Start, wholeEnd)
 			next.End = max(next.End, wholeEnd)
 		}
+		if next.Kind == Invoiced && next.Start < p.BilledThrough && p.cycleInvoice(next.Start) != nil {
+			// The books count the invoice that was given up. Its revision must take no credit and no coupon here,
+			// since it takes none once a later run has issued it.
+			p.addPeriod(&next.Period, pass.AsOf)
+			continue
+		}
 		last := p.lastPeriod()
 		isOpenedAgain := last != nil && last.Kind != Invoiced && next.Kind == last.Kind && next.Start == last.Start
 		isCountedWithItsStretch := isOpenedAgain || last != nil && next.continues(last)
@@ -149,7 +166,7 @@ func (p Past) Unissued(pass Pass) (periods []Unissued) {
 		if inv == nil {
 			inv = p.standIn(next)
 		}
-		if !isCountedWithItsStretch && inv.Revision <= 1 {
+		if !isCountedWithItsStretch {
 			periods = append(periods, Unissued{inv.Start, inv.End, inv.State, inv.Amount})
 		}
 	}

@@ -94,12 +94,9 @@ const invoicedPrice = `
 
 const couponsBySubscription = `
 	SELECT subscription_id AS id,
-		json_agg(json_build_object(
-			'Coupon', coupon, 'Start', period_start, 'OpenedAt', opened_at,
-			'VoidedAt', CASE WHEN unbilled_from = period_start THEN unbilled_at END
-		)) AS uses
-	FROM service_periods
-	WHERE coupon IS NOT NULL AND coupon IN (SELECT id FROM coupons WHERE definition ->> 'periods' IS NOT NULL)
+		json_agg(json_build_object('Coupon', coupon, 'Start', period_start, 'From', since, 'To', until)) AS uses
+	FROM (` + table.CouponUses + `) uses
+	WHERE coupon IN (SELECT id FROM coupons WHERE definition ->> 'periods' IS NOT NULL)
 	GROUP BY 1`
 
 // awaitedInvoice is true if one of the cut-offs in $3 may have found a subscription s in service and without an

@@ -48,6 +48,26 @@ var (
 // LineWaited is the condition of the index on the lines that are not a period's own price.
 const LineWaited = `kind NOT IN ('price', 'discount')`
 
+// CouponUses selects each period that has counted for a coupon, with the time for which it did. until is null if it
+// still does.
+const CouponUses = `
+	SELECT subscription_id, period_start, coupon, since, until
+	FROM former_coupons
+	WHERE coupon IS NOT NULL
+	UNION ALL
+	SELECT subscription_id, period_start, coupon,
+		greatest(
+			opened_at,
+			(
+				SELECT max(until)
+				FROM former_coupons f
+				WHERE (f.subscription_id, f.period_start) = (p.subscription_id, p.period_start)
+			)
+		),
+		NULL
+	FROM service_periods p
+	WHERE coupon IS NOT NULL AND unbilled_from IS DISTINCT FROM period_start`
+
 // ByKey is a select list that makes the planner use index lookups for the rest of the transaction. The tables of a
 // first run grow faster than their statistics, and a scan for each batch would make the run quadratic.
 const ByKey = `set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
