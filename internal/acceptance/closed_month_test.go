@@ -229,3 +229,15 @@ func TestLaterUseOfACouponLeavesAClosedMonthAsItWas(t *testing.T) {
 		},
 	})
 }
+
+func TestCancellationThatIsTakenBackLeavesAClosedMonthAsItWas(t *testing.T) {
+	undo := []string{"resume a --undo-cancel", "2027-04-01"}
+	wantEachClosedMonthUnchanged(t, map[string]closedMonth{
+		"it was canceled in a pause": {
+			"interval=week", []string{"2027-03-01", "pause a", "2027-03-09", "cancel a"}, undo,
+		},
+		"it ended in a pause": {
+			"interval=week cancel_at=2027-03-22", []string{"2027-03-01", "pause a", "2027-03-23"}, undo,
+		},
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"biller/internal/calendar"
 	"biller/internal/collect"
 	"biller/internal/money"
+	"biller/internal/pricing"
 )
 
 // Unissued is a period that has no invoice in the books: it is skipped, or no run had opened it.
@@ -185,10 +186,16 @@ func (p Past) laterCycles(stretch *Period, lastDay calendar.Date) (cycles []Unis
 	if start < p.window.From {
 		start = p.pricedFrom(p.window.From - 1).End
 	}
-	for start < stretch.End && start <= lastDay {
+	for start < stretch.End && start <= lastDay && !p.hadEndedBy(start) {
 		cycle := p.pricedFrom(start)
 		cycles = append(cycles, Unissued{start, cycle.End, collect.Skipped, cycle.price.Net()})
 		start = cycle.End
 	}
 	return cycles
+}
+
+// hadEndedBy reports whether the subscription had ended when a day began. A stretch of skipped days can hold such a
+// day once that end has been taken back.
+func (p Past) hadEndedBy(d calendar.Date) bool {
+	return p.endsBy(d) || p.Status == pricing.Canceled && p.begins(d).After(p.History.CanceledAt())
 }
