@@ -114,3 +114,25 @@ func TestTotalTooSmallToChargeIsCarried(t *testing.T) {
 	w.WantStates("told", "carried", "paid", "carried")
 	w.WantStates("free", "paid", "paid", "paid")
 }
+
+func TestDaysOutOfServiceStayUnbilledInAZoneFurtherEast(t *testing.T) {
+	const moveEast, undo = "change a --timezone Asia/Tokyo", "resume a --undo-cancel"
+	playEach(t, map[string]scenario{
+		"they were credited": {
+			"amount=31",
+			[]string{"2027-03-01", "at 2027-03-11", "cancel a --at 2027-03-11 --prorate", "at 2027-03-21", undo,
+				moveEast, "2027-03-21", "2027-04-01"},
+			[]string{"2027-03-01 3100", "2027-04-01 2100"},
+		},
+		"they follow an end that was taken back": {
+			"amount=30 cancel_at=2027-04-01",
+			[]string{"2027-03-01", "at 2027-04-21", undo, moveEast, "2027-04-21"},
+			[]string{"2027-03-01 3000", "2027-04-21 1000"},
+		},
+		"a pause was dated back to the first of them": {
+			"amount=30",
+			[]string{"2027-03-01", "at 2027-04-02", "pause a --at 2027-04-01", moveEast, "2027-04-02"},
+			[]string{"2027-03-01 3000"},
+		},
+	})
+}

@@ -117,7 +117,7 @@ func (a *Account) upcoming() *upcomingPeriod {
 		return a.unpriced(a.FirstBilledDay(), SkippedDays, "before the first billed day")
 	}
 	next := a.pricedFrom(start)
-	begins := a.begins(start)
+	begins := a.judgedAt(start)
 	interruption, note, outOfService := a.interruptionAt(begins)
 	if outOfService && a.resumeDay(begins) != start {
 		next.skip(note)

@@ -70,6 +70,23 @@ func (s *Service) stoppedAt(t time.Time) bool {
 	)
 }
 
+// judgedAt is the instant that decides whether a day began in service. That is its beginning, unless an interruption
+// was dated from that day in an earlier zone, where the day began later.
+func (a *Account) judgedAt(d calendar.Date) time.Time {
+	at := a.begins(d)
+	for _, entry := range a.History {
+		if entry.Timezone == a.Timezone {
+			continue
+		}
+		zone, err := calendar.Zone(entry.Timezone)
+		isDatedThere := func(span calendar.Span) bool { return span.From.Equal(d.Begin(zone)) }
+		if err == nil && slices.ContainsFunc(a.SkippedSpans, isDatedThere) {
+			at = later(at, d.Begin(zone))
+		}
+	}
+	return at
+}
+
 // interruptionAt finds why a period that begins at t is skipped, if it is.
 func (a *Account) interruptionAt(t time.Time) (span calendar.Span, note string, found bool) {
 	for _, inv := range a.Invoices {

@@ -79,7 +79,7 @@ func (a *Account) restoreUnusedDays(p *Period, now time.Time) {
 	switch back := a.backInServiceOn(p.UnbilledFrom); {
 	case back == 0 || back >= p.End:
 		return
-	case !a.outOfServiceAt(a.begins(p.UnbilledFrom)) || back == p.Start:
+	case !a.outOfServiceAt(a.judgedAt(p.UnbilledFrom)) || back == p.Start:
 		a.reverse(a.creditsForCancel(p), now)
 	case p == a.lastPeriod():
 		return
@@ -99,7 +99,7 @@ func (a *Account) restoreUnusedDays(p *Period, now time.Time) {
 
 // backInServiceOn is the first day of service from a day on, or zero if there has been none.
 func (a *Account) backInServiceOn(d calendar.Date) calendar.Date {
-	if since := a.begins(d); a.outOfServiceAt(since) {
+	if since := a.judgedAt(d); a.outOfServiceAt(since) {
 		return a.resumeDay(since)
 	}
 	return d
