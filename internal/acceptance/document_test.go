@@ -80,3 +80,16 @@ func TestADocumentThatCannotBeWrittenSaysWhy(t *testing.T) {
 	w.Exit(2, "invoice", "download", "2027-000002").Says("no invoice or credit note")
 	w.Exit(2, "invoice", "export", "--month", "2027-04").Says("biller resume")
 }
+
+func TestExportHasEachDocumentOnceThoughAFormatIsNamedTwice(t *testing.T) {
+	t.Parallel()
+	w := sellerWorld(t)
+	w.Subscribe("a")
+	runOn(w, "2027-03-01")
+	file := w.OK("invoice", "export", "--month", "2027-03", "--format", "html,ubl", "--format", "html").Stdout
+	archive, err := zip.NewReader(strings.NewReader(file), int64(len(file)))
+	w.Must(err)
+	if len(archive.File) != 2 {
+		t.Errorf("the archive has %d files, want 2", len(archive.File))
+	}
+}

@@ -127,7 +127,9 @@ func namesFlag[Name ~string](f *pflag.FlagSet, chosen *[]Name, names []Name, fla
 			if err != nil {
 				return err
 			}
-			*chosen = append(*chosen, name)
+			if !slices.Contains(*chosen, name) {
+				*chosen = append(*chosen, name)
+			}
 		}
 		return nil
 	})
