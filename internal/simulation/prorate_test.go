@@ -140,7 +140,9 @@ func (b *books) creditFrom(end day) {
 // with a charge stay billed in any case.
 func (b *books) uncredit() {
 	p := b.lastPeriod()
-	credits := where(b.lines, func(l *line) bool { return l.isUnused && l.amount < 0 && l.from == p.unbilledFrom })
+	credits := where(b.lines, func(l *line) bool {
+		return l.period == p.start && l.isUnused && l.amount < 0 && l.from == p.unbilledFrom
+	})
 	if len(credits) > 0 && !credits[len(credits)-1].stands() {
 		p.unbilledFrom = 0
 	}
@@ -172,6 +174,9 @@ func (b *books) prorateTheRest() {
 
 // takeBack voids the lines that wait, and reverses the others.
 func (b *books) takeBack(lines []*line) {
+	if sum(lines) == 0 && slices.ContainsFunc(lines, func(l *line) bool { return l.reversed }) {
+		return // they have been taken back before
+	}
 	for _, l := range lines {
 		switch {
 		case l.reversed:
