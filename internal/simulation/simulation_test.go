@@ -352,6 +352,6 @@ func (s *simulation) windUp() {
 		if sub.status != "canceled" && sub.cancelAt == 0 {
 			s.cancelOn(sub, s.dayOf(sub)+1, false)
 		}
-		s.adjust(sub, 900_000*sub.currency.step, false)
+		s.adjust(sub, 700_000*sub.currency.step, false)
 	}
 }
