@@ -74,3 +74,31 @@ func TestCouponCoversLateUsageOfALostFreePeriod(t *testing.T) {
 	playPriced(w, used, "use e2 43 2027-04-19", "2027-06-02")
 	wantPaid(w, "2027-05-01 700", "2027-06-01 300")
 }
+
+// The fee has 20 of the coupon, March's usage 50 and April's 30. Only April's leaves a payment.
+func TestCouponStillCoversTheUsageOfALostFreeInvoice(t *testing.T) {
+	t.Parallel()
+	inMarch, inApril := "use e1 50 2027-03-10", "use e2 70 2027-04-10"
+	const first = "usage/2027-05-01 4000"
+	for name, c := range map[string]struct{ resent, want []string }{
+		"sent again at once": {[]string{inMarch, inApril}, []string{first, "usage/2027-06-01 4700"}},
+		"sent again later":   {[]string{inApril, "2027-05-04", inMarch}, []string{first, "usage/2027-06-01 4700"}},
+		"with April's voided": {
+			[]string{inApril, "2027-05-04", "biller usage void a --event e2", "2027-05-04T12:00:00Z", inMarch},
+			[]string{first},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := pricedWorld(t)
+			w.Subscribe("a", "amount=20", "interval=year", "items=calls", "coupon=hundred-off")
+			play(w, "2027-03-01")
+			backup := w.Backup()
+			playPriced(w, "at 2027-03-11", inMarch, "2027-04-01", "at 2027-04-11", inApril, "2027-05-01", "at 2027-05-03")
+			restoreByRunbook(w, backup, false)
+			playPriced(w, c.resent...)
+			playPriced(w, "2027-05-05", "use e3 47 2027-05-05", "2027-06-01")
+			wantPaid(w, c.want...)
+		})
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"biller/internal/calendar"
 	"biller/internal/collect"
 	"biller/internal/money"
 	"biller/internal/pricing"
@@ -118,4 +119,29 @@ func (ad *adoption) adoptEarlierUsage() (charged money.Minor, wasLost bool) {
 		}
 	}
 	return charged, wasLost
+}
+
+// unspentCoupon is how much less of a period's coupon its billed usage has had than is due for it. Only a restore
+// leaves any: a lost invoice had used that part and left no payment, so its usage is still to be billed again.
+func (a *Account) unspentCoupon(start calendar.Date, had periodUsage) money.Minor {
+	p, inv := a.periodOn(start), a.cycleInvoice(start)
+	if p == nil || p.Coupon == "" || inv == nil || inv.Revision > 1 {
+		return 0
+	}
+	w := a.lastBilledWindow(p)
+	priced, discounts := a.usageOnRecord(start)
+	// Usage that was given up or paid back has had less on purpose.
+	if w == nil || priced != had.priced || a.paidBackOf(a.usageLinesOfPeriod(start)) > 0 {
+		return 0
+	}
+	due := pricing.Sum(a.usageDiscounts(w, periodUsage{}, had.priced))
+	return max(0, discounts-due)
+}
+
+// spendCoupon takes what is unspent of a coupon off a charge.
+func (c *UsageCharge) spendCoupon(unspent money.Minor) {
+	if unspent > 0 {
+		line := pricing.Line{Kind: pricing.DiscountLine, Description: "Rest of the coupon", Quantity: "1", Amount: -unspent}
+		c.Lines = append(c.Lines, c.Window.claimLine(line))
+	}
 }

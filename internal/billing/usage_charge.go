@@ -38,6 +38,7 @@ func (a *Account) priceUsage(until calendar.Date) (charges []UsageCharge) {
 		return nil
 	}
 	inPeriod := a.usageByPeriod()
+	isCharged := map[calendar.Date]bool{} // by period
 	for _, w := range a.openWindows() {
 		reading, isKnown := a.reading(&w)
 		price := a.Catalog.Prices[w.PriceID]
@@ -50,6 +51,10 @@ func (a *Account) priceUsage(until calendar.Date) (charges []UsageCharge) {
 			reading = w.Reading
 		}
 		charge := a.chargeFor(w, price, reading, inPeriod[w.PeriodStart])
+		if len(charge.Lines) > 0 && !isCharged[w.PeriodStart] {
+			isCharged[w.PeriodStart] = true
+			charge.spendCoupon(a.unspentCoupon(w.PeriodStart, inPeriod[w.PeriodStart]))
+		}
 		inPeriod[w.PeriodStart] = inPeriod[w.PeriodStart].with(&w, charge.Window.Priced-w.Priced)
 		charges = append(charges, charge)
 	}

@@ -88,9 +88,7 @@ func (a *Account) uncountedPart(w *UsageWindow, had periodUsage, correction mone
 // usageOnRecord adds up what a period's usage was priced at, and its discounts. That includes the usage whose
 // lines a restore lost.
 func (a *Account) usageOnRecord(start calendar.Date) (priced, discounts money.Minor) {
-	lines := filter(a.Lines, func(l *Line) bool {
-		return l.Kind.IsUsage() && l.PeriodStart == start && l.stands()
-	})
+	lines := a.usageLinesOfPeriod(start)
 	priced = pricedOf(lines)
 	discounts = sumOf(lines) - priced
 	for _, mark := range a.marksOfLostUsage() {
@@ -100,6 +98,10 @@ func (a *Account) usageOnRecord(start calendar.Date) (priced, discounts money.Mi
 		}
 	}
 	return priced, discounts
+}
+
+func (a *Account) usageLinesOfPeriod(start calendar.Date) []*Line {
+	return filter(a.Lines, func(l *Line) bool { return l.Kind.IsUsage() && l.PeriodStart == start && l.stands() })
 }
 
 // marksOfLostUsage returns what later invoices say of the usage on invoices that the ledger does not have.
