@@ -102,3 +102,30 @@ func TestCouponStillCoversTheUsageOfALostFreeInvoice(t *testing.T) {
 		})
 	}
 }
+
+func TestProrationFromAPeriodsFirstDayCorrectsTheDiscountsOfItsUsage(t *testing.T) {
+	const yearly = "interval=year items=calls start=2027-04-01 "
+	april := []string{"2027-04-01", "at 2027-04-16", "use e1 150 2027-04-10", "2027-05-01", "at 2027-05-03"}
+	may := []string{"use e2 100 2027-05-02", "2027-06-01", "at 2027-06-03"}
+	june := []string{"use e3 100 2027-06-02", "2027-07-01"}
+	backdate := func(change string) []string {
+		return []string{"biller halt --reason test", "change a --prorate --at 2027-04-01 " + change, "biller resume"}
+	}
+	playEachPriced(t, map[string]scenario{
+		"a higher fee": {
+			yearly + "amount=20 coupon=hundred-off",
+			slices.Concat(april, backdate("--amount 60"), may, june),
+			[]string{"usage/2027-05-01 7000", "usage/2027-06-01 14000", "usage/2027-07-01 10000"},
+		},
+		"a lower fee that is taken back": {
+			yearly + "amount=60 coupon=hundred-off",
+			slices.Concat(april, backdate("--amount 20"), may, backdate("--amount 60"), june),
+			[]string{"usage/2027-05-01 11000", "usage/2027-06-01 6000", "usage/2027-07-01 14000"},
+		},
+		"a discount that is taken back": {
+			yearly + "amount=0 coupon=half",
+			slices.Concat(april, backdate("--discount-percent 50"), may, backdate("--discount-percent 0"), june),
+			[]string{"usage/2027-05-01 7500", "usage/2027-07-01 10000"},
+		},
+	})
+}

@@ -128,14 +128,17 @@ func (a *Account) unspentCoupon(start calendar.Date, had periodUsage) money.Mino
 	if p == nil || p.Coupon == "" || inv == nil || inv.Revision > 1 {
 		return 0
 	}
+	wasAdopted := func(w *UsageWindow) bool { return w.PeriodStart == start && a.wasBilledBeforeRestore(w) }
+	if !slices.ContainsFunc(a.Windows, wasAdopted) {
+		return 0
+	}
 	w := a.lastBilledWindow(p)
 	priced, discounts := a.usageOnRecord(start)
 	// Usage that was given up or paid back has had less on purpose.
 	if w == nil || priced != had.priced || a.paidBackOf(a.usageLinesOfPeriod(start)) > 0 {
 		return 0
 	}
-	due := pricing.Sum(a.usageDiscounts(w, periodUsage{}, had.priced))
-	return max(0, discounts-due)
+	return max(0, discounts-a.discountsDue(w, had))
 }
 
 // spendCoupon takes what is unspent of a coupon off a charge.

@@ -40,6 +40,11 @@ func (a *Account) usageDiscounts(w *UsageWindow, had periodUsage, more money.Min
 	return tariff.DiscountLines(w.PeriodStart, a.chargesWith(w, had), a.chargesWith(w, had.with(w, more)))
 }
 
+// discountsDue is what should have come off all the usage that a window's period has had.
+func (a *Account) discountsDue(w *UsageWindow, had periodUsage) money.Minor {
+	return pricing.Sum(a.usageDiscounts(w, periodUsage{}, had.priced))
+}
+
 // chargesWith are those of a window's period, if it has had some usage.
 func (a *Account) chargesWith(w *UsageWindow, u periodUsage) pricing.Charges {
 	tariff, fee := a.tariffOfUsage(w)
@@ -57,8 +62,14 @@ func (a *Account) redivideCoupon(p *Period, now time.Time, prorate func()) {
 	had := a.usageByPeriod()[p.Start]
 	tariff, _ := a.tariffOfUsage(w)
 	before := a.chargesWith(w, had)
+	dueBefore := a.discountsDue(w, had)
 	prorate()
-	for _, line := range tariff.DiscountLines(p.Start, before, a.chargesWith(w, had)) {
+	lines := tariff.DiscountLines(p.Start, before, a.chargesWith(w, had))
+	// A change from the period's first day replaces its tariff, which those lines take for fixed.
+	if rest := a.discountsDue(w, had) - dueBefore - pricing.Sum(lines); rest != 0 {
+		lines = append(lines, pricing.Line{Kind: pricing.DiscountLine, Description: "Discount", Quantity: "1", Amount: rest})
+	}
+	for _, line := range lines {
 		if a.wasBilledBeforeRestore(w) {
 			line.Amount = a.uncountedPart(w, had, line.Amount)
 		}
@@ -80,8 +91,7 @@ func (a *Account) uncountedPart(w *UsageWindow, had periodUsage, correction mone
 		}
 		return correction
 	}
-	due := pricing.Sum(a.usageDiscounts(w, periodUsage{}, had.priced))
-	missing := due - discounts
+	missing := a.discountsDue(w, had) - discounts
 	return max(min(0, correction), min(missing, max(0, correction)))
 }
 
