@@ -3,6 +3,7 @@ package acceptance
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -11,25 +12,38 @@ import (
 	"biller/internal/stripesim"
 )
 
-// killAt runs biller, and kills it at its nth moment: just before or just after a commit or a request.
-// It says which that was, or nothing if the run had fewer and ended with code.
-func killAt(w *billertest.World, n, code int) (moment string) {
-	return killCommandAt(w, n, code, "run")
+// moment is a point at which biller can die: just before or just after a commit or a request. Commits and requests
+// can overtake each other, so each step is counted by itself.
+type moment struct {
+	step string // such as "before a commit" or "after confirm"
+	nth  int
 }
 
-// killCommandAt is killAt for any command.
-func killCommandAt(w *billertest.World, n, code int, args ...string) (moment string) {
+// killer kills one run after another, each at a moment that it has not tried yet.
+type killer struct {
+	tried []moment
+	done  bool // a run has ended by itself, so each of its moments has been tried
+}
+
+// kill runs biller, and kills it at the first moment that is new. A run that has none must end with code.
+func (k *killer) kill(w *billertest.World, code int, args ...string) {
 	wire := w.Wire()
 	pod := w.Command(args...)
 	var mu sync.Mutex
-	reach := func(what string) (dead bool) {
+	var killed bool
+	seen := map[string]int{}
+	reach := func(step string) (dead bool) {
 		mu.Lock()
 		defer mu.Unlock()
-		if n--; n == 0 {
-			moment = what
+		seen[step]++
+		now := moment{step, seen[step]}
+		if !killed && !slices.Contains(k.tried, now) {
+			k.tried = append(k.tried, now)
+			killed = true
 			_ = pod.Process.Kill()
+			w.T.Log("killed", now)
 		}
-		return n <= 0
+		return killed
 	}
 	wire.OnCommit(func(c billertest.Commit) bool {
 		return reach(map[bool]string{false: "before a commit", true: "after a commit"}[c.Done])
@@ -57,39 +71,47 @@ func killCommandAt(w *billertest.World, n, code int, args ...string) (moment str
 
 	mu.Lock()
 	defer mu.Unlock()
-	if moment == "" {
+	if !killed {
+		k.done = true
 		result.WantCode(code)
 	}
-	return moment
 }
 
-func TestSIGKILLAtEveryCommitAndRequestChargesOnce(t *testing.T) {
-	t.Parallel()
+// killAtEveryMoment repeats a scenario until its command has died at each of its moments, which must include both
+// sides of the steps. The scenario recovers at once, and in a second series when the keys have expired.
+func killAtEveryMoment(t *testing.T, scenario func(*testing.T, *killer, time.Duration), steps ...string) {
 	recoverAfter := func(wait time.Duration) func(*testing.T) {
 		return func(t *testing.T) {
-			killed := map[string]int{}
-			for n := 1; killed[""] == 0; n++ {
-				if !t.Run(fmt.Sprint("moment ", n), func(t *testing.T) { killed[killAndRecover(t, n, wait)]++ }) {
+			var k killer
+			for n := 1; !k.done; n++ {
+				if !t.Run(fmt.Sprint("moment ", n), func(t *testing.T) { scenario(t, &k, wait) }) {
 					return
 				}
 			}
-			t.Log(killed)
-			for _, step := range []string{"a commit", "account", "list", "create", "confirm"} {
-				if killed["before "+step] == 0 || killed["after "+step] == 0 {
-					t.Errorf("no run was killed on each side of %s", step)
+			for _, step := range steps {
+				killedBefore := slices.Contains(k.tried, moment{"before " + step, 1})
+				killedAfter := slices.Contains(k.tried, moment{"after " + step, 1})
+				if !killedBefore || !killedAfter {
+					t.Errorf("no command was killed on each side of %s: %v", step, k.tried)
 				}
 			}
 		}
 	}
-	billertest.SideBySide(t, map[string]func(*testing.T){"at once": recoverAfter(0), "three days later": recoverAfter(72 * time.Hour)})
+	billertest.SideBySide(t, map[string]func(*testing.T){
+		"at once": recoverAfter(0), "three days later": recoverAfter(72 * time.Hour),
+	})
 }
 
-func killAndRecover(t *testing.T, n int, wait time.Duration) (moment string) {
+func TestSIGKILLAtEveryCommitAndRequestChargesOnce(t *testing.T) {
+	t.Parallel()
+	killAtEveryMoment(t, killAndRecover, "a commit", "account", "list", "create", "confirm")
+}
+
+func killAndRecover(t *testing.T, k *killer, wait time.Duration) {
 	w := billertest.New(t)
 	w.Subscribe("same")
 	w.Subscribe("dearer")
-	moment = killAt(w, n, 0)
-	t.Log("killed", moment)
+	k.kill(w, 0, "run")
 	w.WantWrittenDown()
 
 	// Opening a period fixes its price.
@@ -101,7 +123,6 @@ func killAndRecover(t *testing.T, n int, wait time.Duration) (moment string) {
 	w.WantPayments("same 2027-03-01 2999 usd", "dearer 2027-03-01 "+price+" usd")
 	w.WantSettled(2)
 	wantNoIntentLeftOpen(w)
-	return moment
 }
 
 func TestSIGKILLAtEveryMomentOfAnAdoptionChargesNobodyTwice(t *testing.T) {
@@ -119,14 +140,15 @@ func TestSIGKILLAtEveryMomentOfAnAdoptionChargesNobodyTwice(t *testing.T) {
 	w.At("2027-04-04")
 
 	posts := w.Posts()
-	for n, moment := 1, "none yet"; moment != ""; n++ {
+	var k killer
+	for !k.done {
 		w.Restore(backup)
-		moment = killAt(w, n, 3)
+		k.kill(w, 3, "run")
 		w.LapseLeases()
 		w.Exit(3, "run").Says("has lost rows")
 		reconcileAndResume(w)
 		if w.OK("run"); w.Posts() != posts {
-			t.Fatalf("a request was sent after a kill %s, at moment %d", moment, n)
+			t.Fatal("a request was sent after the last of these kills")
 		}
 		w.WantStates("a", "paid", "paid")
 	}

@@ -118,31 +118,13 @@ func TestNewRefundFirstLearnsTheOutcomeOfAnEarlierOne(t *testing.T) {
 
 func TestSIGKILLAtEveryCommitAndRequestRefundsOnce(t *testing.T) {
 	t.Parallel()
-	recoverAfter := func(wait time.Duration) func(*testing.T) {
-		return func(t *testing.T) {
-			killed := map[string]int{}
-			for n := 1; killed[""] == 0; n++ {
-				if !t.Run(fmt.Sprint("moment ", n), func(t *testing.T) { killed[killRefund(t, n, wait)]++ }) {
-					return
-				}
-			}
-			for _, step := range []string{"a commit", "refunds", "create_refund"} {
-				if killed["before "+step] == 0 || killed["after "+step] == 0 {
-					t.Errorf("no refund was killed on each side of %s: %v", step, killed)
-				}
-			}
-		}
-	}
-	billertest.SideBySide(t, map[string]func(*testing.T){
-		"at once": recoverAfter(0), "three days later": recoverAfter(72 * time.Hour),
-	})
+	killAtEveryMoment(t, killRefund, "a commit", "refunds", "create_refund")
 }
 
-func killRefund(t *testing.T, n int, wait time.Duration) (moment string) {
+func killRefund(t *testing.T, k *killer, wait time.Duration) {
 	w := paidForMarch(t)
 	w.OK("invoice", "credit", marchInvoice, "--amount=4")
-	moment = killCommandAt(w, n, 0, refundTen...)
-	t.Log("killed", moment)
+	k.kill(w, 0, refundTen...)
 	if len(w.Sim.Refunds()) > 0 {
 		w.WantValue("1", `SELECT count(*) FROM refunds`)
 	}
@@ -151,7 +133,6 @@ func killRefund(t *testing.T, n int, wait time.Duration) (moment string) {
 	repeatRefundOfTen(w, wait)
 	w.WantRefunds("a 2027-03-01 1000 succeeded")
 	wantRefundBooks(w, marchInvoice, "succeeded 1000 (400 paid out); credited 400; refunded 600; balance 0")
-	return moment
 }
 
 func TestTwoOperatorsAtOnceMakeOneRefund(t *testing.T) {
