@@ -5,16 +5,15 @@ import (
 	"biller/ledger/internal/table"
 )
 
-// wentBackBeforeItsHold is true of a charge c whose money had gone back before the ledger took it for one too many.
-// That was not done to undo a duplicate, so the customer is to keep the money if the payment proves to have been owed.
-const wentBackBeforeItsHold = `
-	EXISTS (
-		SELECT FROM holds h
-		WHERE (h.account_id, h.intent_id) = (c.account_id, c.intent_id)
-			AND date_trunc('second', h.at) > (
-				SELECT max(created_at) FROM balance_transactions WHERE charge_id = c.id AND category <> 'charge'
-			)
-	)`
+// wentBackBeforeItWasExtra is true of a charge c whose money had gone back before the ledger took its intent u for one
+// too many. That was not done to undo a duplicate, so the customer is to keep the money if the payment proves to have
+// been owed.
+const wentBackBeforeItWasExtra = `
+	(
+		date_trunc('second', u.extra_since) > (
+			SELECT max(created_at) FROM balance_transactions WHERE charge_id = c.id AND category <> 'charge'
+		)
+	) IS TRUE`
 
 // extraWasGivenBack is true of an unlinked intent u that was one payment too many, and was then refunded or disputed.
 // A debit that the bank returned does not count: it is adopted, and then returned like any other.
@@ -25,7 +24,7 @@ const extraWasGivenBack = `
 			WHERE (c.account_id, c.invoice_name, c.intent_id) = (u.account_id, u.invoice_name, u.id)
 				AND c.status = 'succeeded'
 				AND NOT ` + chargeKeepsMoney + `
-				AND NOT ` + wentBackBeforeItsHold + `
+				AND NOT (` + wentBackBeforeItWasExtra + `)
 				AND (
 					c.refunded_minor >= c.amount_minor
 					OR NOT EXISTS (

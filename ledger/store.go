@@ -186,7 +186,9 @@ var (
 const majorUnits = `round(batch.amount::numeric / minor_units(batch.currency),
 	CASE WHEN minor_units(batch.currency) = 1 THEN 0 ELSE 2 END)`
 
-const keepResolution = `ON CONFLICT (id) DO UPDATE SET resolution = excluded.resolution, cancels = excluded.cancels`
+const keepResolution = `
+	ON CONFLICT (id) DO UPDATE
+	SET resolution = excluded.resolution, cancels = excluded.cancels, extra_since = excluded.extra_since`
 
 // write changes rows before it adds any, so that a period makes room for the next, and an invoice for its revision.
 // Terms come first, so that the schema judges them by the books as they were.

@@ -332,9 +332,15 @@ ALTER TABLE unlinked_intents
   ADD invoice_name text COLLATE "C",
   ADD kind text,
   ADD named_by text,
+  ADD extra_since timestamptz, -- when it first seemed one payment too many
   DROP CONSTRAINT fate_is_known,
   ADD CONSTRAINT resolution_is_known CHECK (resolution IN ('loose', 'attached', 'canceled', 'taken_back', 'extra', 'unreadable'));
 UPDATE unlinked_intents SET kind = 'cycle', invoice_name = period_start::text;
+UPDATE unlinked_intents u SET extra_since = (
+  SELECT min(at) FROM events
+  WHERE subscription_id = u.account_id AND type = 'subscription.held' AND strpos(detail, u.id || ',') > 0
+)
+WHERE resolution = 'extra';
 
 ------------------------------------------------------------------------------------------------
 -- What reconcile has read names its invoice.

@@ -28,6 +28,42 @@ func TestEachLostDebitThatWasReturnedIsInTheBooksAgain(t *testing.T) {
 	w.Exit(2, sub("release a")...).Says("not held")
 }
 
+func TestLostDebitsThatAreFoundInTheNextMonthLeaveBothMonthsTied(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		beforeBackup []string
+		returns      int
+	}{
+		"the first was pending":                    {nil, 1},
+		"the first was pending, and both returned": {nil, 2},
+		"the first was paid":                       {[]string{"2027-03-06"}, 1},
+		"the first was paid, and both returned":    {[]string{"2027-03-06"}, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			w.Subscribe("a", "amount=100", "payment_method=pm_usBankAccount", "interval=year")
+			runOn(w, "2027-03-01")
+			runOn(w, c.beforeBackup...)
+			backup := w.Backup()
+			play(w, "2027-03-07", "at 2027-03-08")
+			_, err := w.Sim.ReturnDebit(w.Sim.Attempts()[0].Charge)
+			w.Must(err)
+			play(w, "biller reconcile", "retry a", "2027-03-08T10:00:00Z", "2027-03-14", "at 2027-03-16")
+			if c.returns == 2 {
+				_, err = w.Sim.ReturnDebit(w.Sim.Attempts()[1].Charge)
+				w.Must(err)
+			}
+
+			restoreHalted(w, backup, "2027-04-02")
+			w.Start("reconcile").Wait()
+			wantRollForwardsTie(w, "2027-03", "2027-04")
+			owed := map[int]string{1: "0.00", 2: "100.00"}[c.returns]
+			wantReportRows(w, "2027-04", "receivables", "closing", owed)
+		})
+	}
+}
+
 func TestLostPaymentsAreAdoptedHoweverLongTheyTakeToRead(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)

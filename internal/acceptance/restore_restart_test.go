@@ -78,17 +78,27 @@ func TestPaymentThatWasRefundedAsOneTooManyPaysForNoDaysLater(t *testing.T) {
 
 func TestPaymentAfterALostRestartIsNotTakenAgainThoughItHadBeenRefunded(t *testing.T) {
 	t.Parallel()
-	w := billertest.New(t)
 	c := lostRestart{amount: "5", settle: markFirstWeekPaid, lastRun: "2027-03-20"}
-	backup := c.playLost(w)
-	_, err := w.Sim.Refund(w.Sim.Payments()[1].Charge, 500)
-	w.Must(err)
-	c.restore(w, backup)
-	w.OK("reconcile")
-	play(w, c.command(), useGoodCard)
-	w.Start("reconcile").Wait()
-	play(w, "release a", "biller reconcile", "biller resume", "2027-03-25")
-	wantPaid(w, "2027-03-01 310", "2027-03-18 500", "2027-03-25 500")
+	for name, steps := range map[string][]string{
+		"the restart comes first": {c.command()},
+		"the release comes first": {"release a", c.command()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			backup := c.playLost(w)
+			_, err := w.Sim.Refund(w.Sim.Payments()[1].Charge, 500)
+			w.Must(err)
+			c.restore(w, backup)
+			w.OK("reconcile")
+			play(w, steps...)
+			play(w, useGoodCard)
+			w.Start("reconcile").Wait()
+			w.Start(sub("release a")...).Wait()
+			play(w, "biller reconcile", "biller resume", "2027-03-25")
+			wantPaid(w, "2027-03-01 310", "2027-03-18 500", "2027-03-25 500")
+		})
+	}
 }
 
 func TestNewRestartIsBilledInFullBesideAPaymentThatIsOneTooMany(t *testing.T) {

@@ -1,6 +1,7 @@
 package billing
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -66,6 +67,7 @@ func (a *Account) adopt(u *UnlinkedIntent, now time.Time) {
 		return // it is adopted once that one is canceled
 	default:
 		u.Resolution = Extra
+		u.ExtraSince = cmp.Or(u.ExtraSince, now)
 		ad.differs("covers what the ledger has billed otherwise")
 	}
 	// Billing halts only now: a halt for an intent that awaits a cancel would keep every run from sending that.

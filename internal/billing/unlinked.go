@@ -34,7 +34,8 @@ type UnlinkedIntent struct {
 	End         calendar.Date       `db:"period_end"`
 	Resolution  Resolution          `db:"resolution"`
 	Cancels     int                 `db:"cancels"`
-	GivenBack   bool                `db:"given_back"` // it is Extra, and its money went back for that reason
+	ExtraSince  time.Time           `db:"extra_since"` // when it first seemed one too many
+	GivenBack   bool                `db:"given_back"`  // it is Extra, and its money went back for that reason
 
 	seen  *collect.Intent
 	sends collect.Sends

@@ -44,7 +44,8 @@ const isPayment = `
 
 // paidOrReturned selects the events that moved an invoice's money, each with when that happened and when it was
 // recorded. Their Kind is the invoice's new state. A debit that was returned before a run saw it paid counts as
-// returned from then. The three parts each have an index.
+// returned from then. A return undoes the payment that was recorded last before it, which after a restore need not be
+// the one with the latest date. The three parts each have an index.
 var paidOrReturned = `
 	SELECT ` + sourceOfEvent + `, e.state AS kind, e.amount_minor AS amount, happened_at, counts_at
 	FROM (
@@ -52,10 +53,10 @@ var paidOrReturned = `
 		UNION ALL
 		SELECT e.*, at, learned_at FROM events e WHERE ` + isPayment + ` AND learned_at IS NOT NULL
 		UNION ALL
-		SELECT e.*, greatest(e.at, paid.at), greatest(` + recordedAt + `, paid.at, paid.learned_at)
+		SELECT e.*, greatest(e.at, paid.at), greatest(` + recordedAt + `, paid.recorded_at)
 		FROM events e,
 			LATERAL (
-				SELECT max(at) AS at, max(learned_at) AS learned_at
+				SELECT (array_agg(at ORDER BY id DESC))[1] AS at, max(greatest(at, learned_at)) AS recorded_at
 				FROM (` + eventsOfSameInvoice + `) paid
 				WHERE paid.type IN ` + table.PaidEvents + ` AND paid.id < e.id
 			) paid
