@@ -76,9 +76,7 @@ func (ad *adoption) lostUsage(w UsageWindow, mark collect.Mark, amount, priced m
 		}),
 	}
 	if amount != priced {
-		discount := pricing.Line{
-			Kind: pricing.DiscountLine, Description: "Discount", Quantity: "1", Amount: amount - priced,
-		}
+		discount := pricing.DiscountOf("Discount", priced-amount)
 		lines = append(lines, w.claimLine(discount))
 	}
 	return lines
@@ -144,7 +142,7 @@ func (a *Account) unspentCoupon(start calendar.Date, had periodUsage) money.Mino
 // spendCoupon takes what is unspent of a coupon off a charge.
 func (c *UsageCharge) spendCoupon(unspent money.Minor) {
 	if unspent > 0 {
-		line := pricing.Line{Kind: pricing.DiscountLine, Description: "Rest of the coupon", Quantity: "1", Amount: -unspent}
+		line := pricing.DiscountOf("Rest of the coupon", unspent)
 		c.Lines = append(c.Lines, c.Window.claimLine(line))
 	}
 }

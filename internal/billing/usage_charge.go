@@ -82,7 +82,7 @@ func (a *Account) chargeFor(w UsageWindow, price *pricing.Price, reading Reading
 	c.Lines = append(c.Lines, a.usageDiscounts(&w, had, more)...)
 	if excess := a.excessCredit(&w, -pricing.Sum(c.Lines)); excess > 0 {
 		const text = "Less what was waived or paid back"
-		heldBack := pricing.Line{Kind: pricing.DiscountLine, Description: text, Quantity: "1", Amount: excess}
+		heldBack := pricing.DiscountOf(text, -excess)
 		c.Lines = append(c.Lines, heldBack)
 	}
 	for i := range c.Lines {

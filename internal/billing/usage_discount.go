@@ -67,7 +67,7 @@ func (a *Account) redivideCoupon(p *Period, now time.Time, prorate func()) {
 	lines := tariff.DiscountLines(p.Start, before, a.chargesWith(w, had))
 	// A change from the period's first day replaces its tariff, which those lines take for fixed.
 	if rest := a.discountsDue(w, had) - dueBefore - pricing.Sum(lines); rest != 0 {
-		lines = append(lines, pricing.Line{Kind: pricing.DiscountLine, Description: "Discount", Quantity: "1", Amount: rest})
+		lines = append(lines, pricing.DiscountOf("Discount", -rest))
 	}
 	for _, line := range lines {
 		if a.wasBilledBeforeRestore(w) {

@@ -103,15 +103,16 @@ func (t *Tariff) DiscountLines(start calendar.Date, before, after Charges) (line
 	discountBefore, couponBefore := t.reductionsOf(before, start)
 	discount, coupon := t.reductionsOf(after, start)
 	if discount != discountBefore {
-		lines = append(lines, discountLine("Discount", discount-discountBefore))
+		lines = append(lines, DiscountOf("Discount", discount-discountBefore))
 	}
 	if coupon != couponBefore {
-		lines = append(lines, discountLine(t.Catalog.Coupons[t.Coupon].description(), coupon-couponBefore))
+		lines = append(lines, DiscountOf(t.Catalog.Coupons[t.Coupon].description(), coupon-couponBefore))
 	}
 	return lines
 }
 
-func discountLine(description string, off money.Minor) Line {
+// DiscountOf is a line that takes an amount off.
+func DiscountOf(description string, off money.Minor) Line {
 	return Line{Kind: DiscountLine, Description: description, Quantity: "1", Amount: -off}
 }
 
@@ -134,7 +135,7 @@ func (t *Tariff) Lines(start, end calendar.Date, cost Cost) (lines []Line) {
 		}
 		lines = append(lines, t.DiscountLines(start, Charges{}, Charges{Fee: cost.Base})...)
 	case cost.Discount != 0:
-		lines = []Line{own, discountLine("Discount", cost.Discount)}
+		lines = []Line{own, DiscountOf("Discount", cost.Discount)}
 	default:
 		lines = []Line{own}
 	}
