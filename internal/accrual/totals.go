@@ -28,6 +28,9 @@ type Totals struct {
 	// What is deferred at the cut-off, by the month in which it will be earned.
 	Months                        [WaterfallMonths + 1]calendar.Date // the first day of each
 	Waterfall, WaterfallElsewhere [WaterfallMonths + 1]money.Minor
+
+	// Rounding is how far the closing deferred revenue may be from its exact value, since each line is rounded alone.
+	Rounding money.Minor
 }
 
 // NewTotals returns empty totals for a window whose days are earned until one.
@@ -57,6 +60,7 @@ func (t *Totals) Add(e Entry, times int64) {
 		t.Postings[Posting{e.Day, Figure{e.Credit, e.Movement}}] -= n * e.Amount
 	case e.Movement == Closing && e.Credit == Deferred:
 		t.spread(&t.Waterfall, e, n)
+		t.Rounding += n * e.Currency.Step()
 	case e.Movement == Closing && e.Credit == DeferredElsewhere:
 		t.spread(&t.WaterfallElsewhere, e, n)
 	}
