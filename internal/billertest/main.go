@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -99,6 +100,9 @@ func skipIfShort(t testing.TB) {
 
 // build makes the binary on first use, with the race detector if the tests have it.
 var build = sync.OnceValues(func() (string, error) {
+	if err := dependOnSources(); err != nil {
+		return "", err
+	}
 	path := filepath.Join(binDir, "biller")
 	args := []string{"build", "-o", path}
 	race := debug.BuildSetting{Key: "-race", Value: "true"}
@@ -110,6 +114,24 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	return path, nil
 })
+
+// dependOnSources keeps `go test` from reusing a result once the binary's code has changed. Its cache knows only the
+// files that the test process itself has looked at.
+func dependOnSources() error {
+	const files = `{{if and .Module .Module.Main}}{{$dir := .Dir}}
+		{{- range .GoFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}
+		{{- range .EmbedFiles}}{{$dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
+	list, err := exec.Command("go", "list", "-deps", "-f", files, "biller/cmd/biller").Output()
+	if err != nil {
+		return fmt.Errorf("list biller's sources: %w", err)
+	}
+	for line := range strings.Lines(string(list)) {
+		if _, err := os.Stat(strings.TrimSuffix(line, "\n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // Binary is the path of the built biller.
 func Binary(t testing.TB) string {
