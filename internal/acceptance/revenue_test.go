@@ -248,9 +248,8 @@ func TestDeferredRevenueThatRoundsBelowZeroIsNoException(t *testing.T) {
 	w := billertest.New(t)
 	w.Subscribe("a", "amount=100", "interval=year")
 	play(w, "2027-03-01", "at 2027-03-05", "cancel a --at 2027-03-05 --prorate", "2027-03-06", "at 2028-03-05")
-	w.OK("reconcile", "--month", "2027-04")
 	wantReportRows(w, "2027-04", "deferred_revenue", "closing", "-0.01")
-	wantNoException(w, "--month", "2027-04")
+	wantReconciledAs(w, "2027-04", "balanced", "agree")
 	wantReportRows(w, "2027-06", "deferred_revenue", "opening closing", "-0.01 0.00")
 }
 

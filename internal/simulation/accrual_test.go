@@ -93,7 +93,7 @@ func (s *simulation) judgeAccruals() {
 	var last monthRead
 	for i, month := range s.monthsSoFar() {
 		last = s.readMonth(month)
-		if strings.Contains(last.reasons, "does not tie") {
+		if strings.Contains(last.reasons, "does not tie") || strings.Contains(last.reasons, "below zero") {
 			s.T.Errorf("%s: %s", month, last.reasons)
 		}
 		s.judgeRollForwards(month, last, closing)
