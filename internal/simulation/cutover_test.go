@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"biller/internal/billing"
@@ -86,6 +87,22 @@ func (s *simulation) allowSkippedPeriod(markPaid *act) {
 		s.tally["cut-overs skipped after a restore"]++
 		return nil
 	}
+}
+
+// withCutOverFirst has the period that the old system charged opened no later than the next. A restored ledger opens
+// it only when the lost mark-paid is entered again, and the lost one may have opened both before that command.
+func withCutOverFirst(sub *subscription, rows []row) []row {
+	rows = slices.Clone(rows)
+	first := slices.IndexFunc(rows, func(r row) bool { return r.Name == sub.first.paidUntil.String() })
+	if sub.oldCharge == "" || first < 0 {
+		return rows
+	}
+	for _, r := range rows {
+		if kindOf(r.Name) == "cycle" && r.Issued.Before(rows[first].Issued) {
+			rows[first].Issued = r.Issued
+		}
+	}
+	return rows
 }
 
 // isCutOver reports whether the hold is settled, and no new cycle could begin near enough to the old system's

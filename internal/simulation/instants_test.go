@@ -152,7 +152,7 @@ func (s *simulation) replay(sub *subscription, rows, sweeps []row) *books {
 		steps = append(steps, step{a.at, commanding, "", a.model})
 		commands[a.at.UnixMicro()] = true
 	}
-	for _, r := range rows {
+	for _, r := range withCutOverFirst(sub, rows) {
 		steps = append(steps, stepsOf(r, rows, commands)...)
 	}
 	for _, r := range sweeps {
