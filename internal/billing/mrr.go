@@ -129,8 +129,11 @@ func (t *Timeline) InvoicedMRROn(day calendar.Date, cutOff time.Time) MRR {
 	terms := t.termsOn(day, cutOff)
 	start, end := terms.Cycle(day)
 	isEditedSince := slices.ContainsFunc(t.History, func(edit pricing.DatedTerms) bool {
-		isLater := edit.EffectiveOn > start || !edit.RecordedAt.Before(t.Invoiced.IssuedAt)
-		return isLater && edit.RecordedAt.Before(cutOff)
+		if edit.EffectiveOn > start {
+			return edit.RecordedAt.Before(cutOff)
+		}
+		// Even one from after the cut-off counts: an adopted invoice has the edits that were entered again before it.
+		return !edit.RecordedAt.Before(t.Invoiced.IssuedAt)
 	})
 	isWholeCycle := start == t.Invoiced.Start && end == t.Invoiced.End
 	// An adopted payment may fill in days from before next_billing_date, at its own price. And how many periods a
