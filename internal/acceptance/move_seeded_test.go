@@ -22,6 +22,8 @@ var moveSeeds = flag.Int("move-seeds", 1, "how many seeds the move from Stripe B
 type twins struct {
 	*billertest.World
 	control *stripesim.Sim
+	// isSerial has a command under faults send one request at a time, so that the seed decides which meets each fault.
+	isSerial bool
 
 	mu     sync.Mutex // the simulator's hooks run side by side
 	random *rand.Rand
@@ -74,7 +76,7 @@ func TestSeededMoveFromStripePaysEachPeriodOnceAtStripesAmount(t *testing.T) {
 func newTwins(t *testing.T, seed uint64) *twins {
 	tw := &twins{
 		World: billertest.New(t), control: stripesim.New(stripesim.Config{Start: billertest.Start}),
-		random: rand.New(rand.NewPCG(seed, 16)),
+		random: rand.New(rand.NewPCG(seed, 16)), isSerial: seed%2 == 0,
 	}
 	tw.Env["BILLER_ATTEMPTS"] = "1" // a fault then reaches the command, and costs no wait
 	applyText(tw.World, `seller: {name: Acme Inc, address: 1 Main St, postal_code: "10001", city: New York, country: US,
@@ -142,7 +144,7 @@ func (tw *twins) setClocks(t time.Time) {
 }
 
 func (tw *twins) liveThroughFaultyDay(today time.Time) {
-	tw.customerActs(tw.book[tw.random.IntN(len(tw.book))].ID)
+	tw.anyCustomerActs()
 	tw.setClocks(today.Add(operatorsHour))
 	switch tw.random.IntN(9) {
 	case 0, 1:
@@ -181,18 +183,26 @@ func (tw *twins) takeOverTheRest() {
 	tw.OK("import", "--from-stripe")
 	tw.OK("import", "--from-stripe", "--take-over")
 	for range len(tw.book) / 3 {
-		tw.customerActs(tw.book[tw.random.IntN(len(tw.book))].ID)
+		tw.anyCustomerActs()
 	}
 }
 
+func (tw *twins) anyCustomerActs() {
+	id := tw.book[tw.random.IntN(len(tw.book))].ID
+	tw.customerActs(id, tw.ownStream())
+}
+
+// ownStream is for choices whose number can vary, which would otherwise shift all that come after them.
+func (tw *twins) ownStream() *rand.Rand { return rand.New(rand.NewPCG(tw.random.Uint64(), 0)) }
+
 // customerActs does something to a subscription that Stripe still has, a moment after whatever came before.
-func (tw *twins) customerActs(id string) {
+func (tw *twins) customerActs(id string, random *rand.Rand) {
 	tw.setClocks(tw.Sim.Now().Add(2 * time.Second))
 	i := slices.IndexFunc(tw.book, func(s stripesim.Subscription) bool { return s.ID == id })
 	if state, _ := tw.Sim.Subscription(id); i < 0 || state.Status == stripesim.SubscriptionCanceled {
 		return
 	}
-	act, item := tw.random.IntN(8), &tw.book[i].Items[0]
+	act, item := random.IntN(8), &tw.book[i].Items[0]
 	if act >= 5 {
 		item.Quantity++
 	}
@@ -215,10 +225,14 @@ func (tw *twins) customerActs(id string) {
 // underFaults runs a command while requests and replies are lost, customers act, periods end and the process is killed.
 func (tw *twins) underFaults(args ...string) {
 	p := tw.Command(args...)
+	if tw.isSerial {
+		p.Env = append(p.Env, "BILLER_CONCURRENCY=1")
+	}
+	random := tw.ownStream()
 	faults := []stripesim.Fault{
 		stripesim.LoseReply(), stripesim.DropRequest(), stripesim.Stored500Executed(), stripesim.BadGateway(),
 	}
-	killAt, requests, isOver := 5+tw.random.IntN(500), 0, false
+	killAt, requests, isOver := 5+random.IntN(250), 0, false
 	tw.Sim.SetFault(func(r stripesim.Request) (fault stripesim.Fault) {
 		tw.mu.Lock()
 		defer tw.mu.Unlock()
@@ -229,13 +243,13 @@ func (tw *twins) underFaults(args ...string) {
 			return fault
 		}
 		isTakeOver := r.Params.Get("cancel_at_period_end") == "true"
-		switch chance := tw.random.IntN(100); {
+		switch chance := random.IntN(100); {
 		case isTakeOver && chance < 6:
-			tw.customerActs(r.Subscription)
+			tw.customerActs(r.Subscription, random)
 		case isTakeOver && chance < 30:
 			tw.setClocks(slices.MaxFunc([]time.Time{r.Time, r.Time.Truncate(time.Hour).Add(time.Minute)}, time.Time.Compare))
 		case chance >= 90:
-			fault = faults[tw.random.IntN(len(faults))]
+			fault = faults[random.IntN(len(faults))]
 		}
 		return fault
 	})
