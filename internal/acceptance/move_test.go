@@ -220,8 +220,10 @@ func TestFirstChargeWaitsForStripesEndAndUsageCountsFromIt(t *testing.T) {
 		w.At(when)
 		w.Exec(`INSERT INTO usage VALUES ($1, 'a', 'price_calls', $2, $3)`, when, quantity, when)
 	}
-	use("2027-03-15T14:29:59Z", 8000) // the application tells both, until Stripe has ended it
+	// The application tells both, until Stripe has ended it. Stripe dates usage by its own clock, which keeps running.
+	w.At("2027-03-15T14:00:00Z")
 	w.Must(w.Sim.RecordUsage("a", "price_calls", 8000))
+	use("2027-03-15T14:29:59Z", 8000)
 	w.OK("run", "--dry-run").Says("30.00")
 	use("2027-03-15T14:30:00Z", 200)
 	runOn(w, "2027-03-15T15:00:00Z")
