@@ -53,14 +53,15 @@ func TestPageEndsTheWayFromSignUpThroughADeclineToThePaidInvoice(t *testing.T) {
 
 func TestPageRoutesRefuseEveryLinkButTheCustomersOwn(t *testing.T) {
 	w := declinedWorld(t, "authentication_required")
+	beforeServer := w.Sim.Now() // the server's clock starts no earlier, but lags by as long as it takes to start
 	v := visit(w)
 	returning := v.chooseCard("visa")
 	inAnHour := w.Sim.Now().Add(time.Hour)
 	stranger := pageLinks.URL("cus_b", inAnHour)
 	links := map[string]int{
-		v.home[:len(v.home)-3]:                                404,
-		strings.Replace(stranger, "cus_b", "cus_a", 1):        404,
-		pageLinks.URL("cus_a", w.Sim.Now().Add(-time.Second)): 410,
+		v.home[:len(v.home)-3]:                         404,
+		strings.Replace(stranger, "cus_b", "cus_a", 1): 404,
+		pageLinks.URL("cus_a", beforeServer):           410,
 	}
 	requests := w.Sim.Stats().Total
 	for _, route := range []struct {
