@@ -12,6 +12,8 @@ import (
 func TestAPIChargesOnTwoServersKeepWithinStripesRate(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t, func(c *stripesim.Config) { c.Limits.PerEndpoint = 15 })
+	// After a pause of the simulator, all that is in flight arrives at once, and must fit in its burst of 15.
+	w.Env["BILLER_CONCURRENCY"] = "4"
 	servers := []*apiServer{serveAPI(w, "one", "--rate=15"), serveAPI(w, "two", "--rate=15")}
 	var sending sync.WaitGroup
 	for i := range 8 {

@@ -35,7 +35,8 @@ func TestRunsKeepWithinStripesLimits(t *testing.T) {
 func podsShareTheRate(t *testing.T) {
 	w := billertest.New(t, func(c *stripesim.Config) { c.Limits.PerEndpoint = 30 })
 	w.SubscribeMany(120)
-	runThreePods(w, "run", "--rate=30")
+	// After a pause of the simulator, all that is in flight arrives at once, and must fit in its burst of 30.
+	runThreePods(w, "run", "--rate=30", "--concurrency=12")
 	w.WantSettled(120)
 	if stats := w.Sim.Stats(); stats.Throttled != 0 {
 		t.Errorf("%d of %d requests were over the limit", stats.Throttled, stats.Total)
