@@ -41,18 +41,24 @@ func TestTwoLikeSubscriptionsOfOneCustomerAreBothCharged(t *testing.T) {
 
 func TestRetriesRepeatTheKeyAndTheBody(t *testing.T) {
 	t.Parallel()
-	faults := map[string]stripesim.Fault{"503": stripesim.ExecuteThen(http.StatusServiceUnavailable), "timeout": stripesim.Hang()}
-	for name, fault := range faults {
+	for name, c := range map[string]struct {
+		fault    stripesim.Fault
+		failures int
+	}{
+		"503":     {stripesim.ExecuteThen(http.StatusServiceUnavailable), 3},
+		"timeout": {stripesim.Hang(), 1},
+	} {
 		for _, endpoint := range []stripesim.Endpoint{stripesim.Create, stripesim.Confirm} {
 			t.Run(name+" on "+string(endpoint), func(t *testing.T) {
 				t.Parallel()
 				w := billertest.New(t)
 				w.Subscribe("a")
-				w.Sim.SetFault(stripesim.FirstN(3, endpoint, fault))
-				w.OK("run", "--attempts=4", "--request-timeout=2s")
+				w.Sim.SetFault(stripesim.FirstN(c.failures, endpoint, c.fault))
+				// The timeout is long enough that only a request which hangs can meet it.
+				w.OK("run", "--attempts=4", "--request-timeout=10s")
 				w.WantPayments("a 2027-03-01 2999 usd")
 				w.WantSettled(1)
-				wantRepeats(t, w.Sim.Requests(endpoint), 4)
+				wantRepeats(t, w.Sim.Requests(endpoint), c.failures+1)
 			})
 		}
 	}

@@ -1,6 +1,7 @@
 package stripesim_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -66,7 +67,12 @@ func (a account) newIntent() string {
 }
 
 func (a account) confirm(id, key, method string) (*stripe.PaymentIntent, error) {
+	return a.confirmUntil(a.t.Context(), id, key, method)
+}
+
+func (a account) confirmUntil(ctx context.Context, id, key, method string) (*stripe.PaymentIntent, error) {
 	params := &stripe.PaymentIntentConfirmParams{PaymentMethod: &method, OffSession: stripe.Bool(true)}
+	params.Context = ctx
 	params.SetIdempotencyKey(key)
 	return a.api.PaymentIntents.Confirm(id, params)
 }

@@ -1,6 +1,7 @@
 package stripesim_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -70,7 +71,13 @@ func TestEachFaultMovesTheMoneyThatItPromises(t *testing.T) {
 			a := open(t, stripesim.Config{})
 			id := a.newIntent()
 			a.SetFault(stripesim.FirstN(1, stripesim.Confirm, c.fault))
-			if in, err := a.with(apiKey, time.Second).confirm(id, "c", "pm_card_visa"); err == nil && in.ID != "" {
+			ctx, giveUp := context.WithCancel(t.Context())
+			defer giveUp()
+			if name == "hang" {
+				// The client's patience begins once the request has run, however late that is.
+				a.SetAfter(func(stripesim.Request) { time.AfterFunc(time.Second, giveUp) })
+			}
+			if in, err := a.confirmUntil(ctx, id, "c", "pm_card_visa"); err == nil && in.ID != "" {
 				t.Fatal("the client got a true answer")
 			}
 			a.wantPayments(c.paid)
