@@ -5,11 +5,9 @@ import (
 	"database/sql"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
+	"sync"
 	"testing"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -66,17 +64,17 @@ func TestAPIRefusesEveryRouteWithoutItsScope(t *testing.T) {
 func TestAPIDeadConnectionHoldsUpNoLaterRequestWithTheToken(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)
+	wire := w.Wire()
 	s := serveAPI(w, "shop")
 	s.get("/v1/events").want(200)
-	backend, err := strconv.Atoi(w.Value(`
-		SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT hash, %'`))
-	w.Must(err)
-	w.Must(syscall.Kill(backend, syscall.SIGSTOP))
-	defer func() { w.Must(syscall.Kill(backend, syscall.SIGCONT)) }()
 
-	impatient, cancel := context.WithTimeout(t.Context(), time.Second)
-	defer cancel()
-	s.send(impatient, "GET", "/v1/events", "", "").want(0)
+	swallowed := wire.Swallow("SELECT hash, ")
+	ctx, hangUp := context.WithCancel(t.Context())
+	var sending sync.WaitGroup
+	sending.Go(func() { s.send(ctx, "GET", "/v1/events", "", "") })
+	w.Await("a look at the token to meet the dead connection", swallowed)
+	hangUp()
+	sending.Wait()
 	s.get("/v1/events").want(200)
 }
 

@@ -18,6 +18,7 @@ type Wire struct {
 	socket string // the server's
 	hook   atomic.Pointer[func(Commit) (cut bool)]
 	lag    atomic.Int64
+	trap   atomic.Pointer[trap]
 
 	mu      sync.Mutex
 	flowing chan struct{} // closed unless the wire is stalled
@@ -28,6 +29,12 @@ type Wire struct {
 type Commit struct {
 	SQL  string // the statements of its transaction
 	Done bool
+}
+
+// trap catches the next message that has its text.
+type trap struct {
+	text   []byte
+	sprung atomic.Bool
 }
 
 // Wire leads the world's processes to the ledger through a new wire. World.DB stays connected directly.
@@ -61,6 +68,18 @@ func (wire *Wire) OnCommit(hook func(Commit) (cut bool)) { wire.hook.Store(&hook
 
 // Lag delays each of the server's replies.
 func (wire *Wire) Lag(by time.Duration) { wire.lag.Store(int64(by)) }
+
+// Swallow keeps from the server the next message that has text, and all that follows it on its connection.
+// swallowed reports whether that message has come.
+func (wire *Wire) Swallow(text string) (swallowed func() bool) {
+	t := &trap{text: []byte(text)}
+	wire.trap.Store(t)
+	return t.sprung.Load
+}
+
+func (t *trap) catches(message []byte) bool {
+	return t != nil && bytes.Contains(message, t.text) && t.sprung.CompareAndSwap(false, true)
+}
 
 // Stall holds back every byte, also of new connections, until Flow.
 func (wire *Wire) Stall() {
@@ -133,6 +152,10 @@ func (wire *Wire) forward(client io.Reader, server io.Writer, awaited *atomic.Po
 	for typeBytes := 0; ; typeBytes = 1 {
 		message, err := readMessage(client, typeBytes)
 		if err != nil {
+			return
+		}
+		if wire.trap.Load().catches(message) {
+			_, _ = io.Copy(io.Discard, client) // until the client gives up
 			return
 		}
 		var commit *Commit
