@@ -152,7 +152,8 @@ func TestALiveLedgerMailsItsCustomersAndKeepsNoAddress(t *testing.T) {
 	if err != nil || strings.Contains(subject, "\n") || strings.Contains(receipt.html, "<b>Pro") {
 		t.Errorf("the plan did not stay text in %q, or in:\n%s", subject, receipt.html)
 	}
-	if !strings.Contains(receipt.files["2027-000001.html"]+receipt.files["2027-000002.html"], "株式会社") {
+	number := w.Value(`SELECT number FROM invoices WHERE account_id = 'a'`) // it has the real year
+	if !strings.Contains(receipt.files[number+".html"], "株式会社") {
 		t.Error("no HTML stands in for the PDF")
 	}
 	listed := w.OK("deliver", "list").Says("failed", "SMTP 550").Stdout
