@@ -97,7 +97,12 @@ func TestWebhooksBeginWithTheFirstRunAndComeOnceFromSeveralPods(t *testing.T) {
 	history := lastCursor(readEvents(w))
 	r := receiveWebhooks(w)
 	w.Env["BILLER_WEBHOOK_SECRET"] = newHookSecret + " " + hookSecret
-	for _, pod := range []*billertest.Process{w.Start("run"), w.Start("run"), w.Start("run"), w.Start("deliver")} {
+	pods := []*billertest.Process{w.Start("run"), w.Start("run"), w.Start("run")}
+	// It waits only two seconds for a run's transaction, and then leaves the latest events to the runs.
+	if result := w.Start("deliver").Wait(); result.Code != 0 {
+		result.WantCode(1).Says("wait for an open transaction")
+	}
+	for _, pod := range pods {
 		pod.Wait().WantCode(0)
 	}
 	r.wantTrail(w, history)
@@ -145,14 +150,17 @@ func TestADeadReceiverCostsARunOneRoundAndLosesNothing(t *testing.T) {
 		t.Errorf("%d events were tried", tried)
 	}
 
+	// The receiver that hangs is another one, so that a request which it handles late counts for nothing.
+	url := w.Env["BILLER_WEBHOOK_URL"]
 	answers := make(chan struct{})
-	r.answerWith(func(string) int {
+	receiveWebhooks(w).answerWith(func(string) int {
 		<-answers
 		return http.StatusServiceUnavailable
 	})
 	w.OK("run", "--deliver-for", "300ms")
 	close(answers)
 
+	w.Env["BILLER_WEBHOOK_URL"] = url
 	r.answerWith(always(http.StatusOK))
 	w.At("2027-03-02")
 	w.OK("deliver")
@@ -203,7 +211,10 @@ func TestServeDeliversUntilItsContextEnds(t *testing.T) {
 	serving.Go(func() { d.Serve(ctx) })
 	for i, id := range []string{"a", "b"} {
 		w.Subscribe(id)
-		w.Await("a webhook", func() bool { _, ids := r.seen(); return ids > i })
+		w.Await("a webhook", func() bool {
+			accepted, _ := r.seen()
+			return len(accepted) > i
+		})
 	}
 	stop()
 	serving.Wait()
