@@ -69,12 +69,13 @@ func TestStallsAndSilentDeathsEndInOneCharge(t *testing.T) {
 	})
 }
 
-// runUntilConfirm returns a run that is waiting for the answer to its fifth confirm.
+// runUntilConfirm returns a run that is waiting for the answers to its fifth and sixth confirms, and can send no more.
 func runUntilConfirm(w *billertest.World) (pod *billertest.Process, thaw func()) {
 	w.SubscribeMany(30)
 	reached, thaw := w.Freeze(5, stripesim.Confirm)
 	pod = w.Start("run", "--concurrency=2", "--request-timeout=1h")
 	reached()
+	w.Await("the sixth payment", func() bool { return len(w.Sim.Payments()) == 6 })
 	return pod, thaw
 }
 
