@@ -18,6 +18,9 @@ func TestABatchGivesWayToAnImportOfTheSameEvents(t *testing.T) {
 		"interval": "month", "interval_count": 1, "meter": "calls", "aggregate": "sum", "model": "per_unit",
 		"unit_amount": "0.01"}')`)
 	w.Subscribe("a", "items=calls")
+	// Only the batch's own limit can end the deadlock, however slow the machine. Without it, the import times out.
+	w.Exec(`ALTER DATABASE ` + w.Database + ` SET deadlock_timeout = '1h'`)
+	w.Exec(`ALTER DATABASE ` + w.Database + ` SET lock_timeout = '1min'`)
 	l := w.Job().Ledger
 	events := []billing.UsageEvent{
 		{ID: "e1", SubscriptionID: "a", Meter: "calls", Quantity: "1", At: l.Now()},
