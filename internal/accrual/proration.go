@@ -24,22 +24,36 @@ func (r *Revision) proratedBy(at time.Time) []Line {
 	return scale(lines, r.Total-r.Tax, r.linesTotal(), r.Currency)
 }
 
-// spareProratedDays takes a credit note out of what the period's prorations have left of each day. A fraction of the
-// invoice alone would take back days that were credited already, and leave them earning less than nothing.
-func (e *earning) spareProratedDays(note Reversal) {
-	if note.Against == Receivables {
-		return // an invoice that is given up takes its prorations with it
+// redivisions returns a credit note for nothing at each proration that follows a real one, since the days from which
+// that one is taken change then. The reversals must be in order of time.
+func (r *Revision) redivisions() (notes []Reversal) {
+	for _, p := range r.Prorations {
+		for _, note := range slices.Backward(r.Reversals) {
+			if note.IsNote && note.At.Before(p.At) {
+				notes = append(notes, Reversal{At: p.At, Movement: note.Movement, Against: note.Against, IsNote: true})
+				break
+			}
+		}
 	}
-	prorations := e.proratedBy(note.At)
+	return notes
+}
+
+// spareProratedDays takes the credit notes out of what the period's prorations have left of each day at an instant.
+// A fraction of the invoice alone would take back days that are credited too, and leave them earning less than nothing.
+func (e *earning) spareProratedDays(at time.Time) {
+	prorations := e.proratedBy(at)
 	prorated := sumOf(prorations)
-	net := (e.Total - e.credited) - (e.Tax - e.creditedTax)
+	net := e.Total - e.Tax
 	left := net + prorated
-	noteNet := note.Total - note.Tax
-	if prorated >= 0 || left <= 0 || noteNet >= net {
+	notesNet := e.credited - e.creditedTax
+	if prorated >= 0 || left <= 0 || notesNet >= net {
+		// The prorations keep their places, with no amount.
+		e.basis = takeFromRest(e.Lines, prorations, 0, left, e.Currency)
+		e.whole = e.linesTotal()
 		return
 	}
-	part := min(noteNet, left)
-	e.basis = takeFromRest(scale(e.basis, net, e.whole, e.Currency), prorations, part, left, e.Currency)
+	part := min(notesNet, left)
+	e.basis = takeFromRest(scale(e.Lines, net, e.linesTotal(), e.Currency), prorations, part, left, e.Currency)
 	e.whole = net - part
 }
 

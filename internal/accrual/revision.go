@@ -56,9 +56,11 @@ type earning struct {
 // PostRevision books a revision's revenue and tax. It must have been issued before the cut-off.
 func (j *Journal) PostRevision(r *Revision) {
 	e := earning{Revision: r, journal: j, basis: r.Lines, whole: r.linesTotal()}
-	slices.SortStableFunc(r.Reversals, func(a, b Reversal) int { return a.At.Compare(b.At) })
+	byTime := func(a, b Reversal) int { return a.At.Compare(b.At) }
+	slices.SortStableFunc(r.Reversals, byTime)
+	reversals := slices.Concat(r.Reversals, r.redivisions())
+	slices.SortStableFunc(reversals, byTime)
 
-	reversals := r.Reversals
 	for len(reversals) > 0 && reversals[0].At.Before(j.begin) {
 		e.takeBack(reversals[0])
 		reversals = reversals[1:]
@@ -104,9 +106,9 @@ func (e *earning) postItems(end Movement, day calendar.Date) {
 
 func (e *earning) takeBack(r Reversal) {
 	if r.IsNote {
-		e.spareProratedDays(r)
 		e.credited += r.Total
 		e.creditedTax += r.Tax
+		e.spareProratedDays(r.At)
 	} else {
 		e.disputed += r.Total
 	}
