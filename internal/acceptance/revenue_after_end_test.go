@@ -22,3 +22,30 @@ func TestRefundBeforeAProrationLeavesNoRevenueAfterTheEnd(t *testing.T) {
 		})
 	}
 }
+
+// A proration's credit gets an invoice. The period that it corrects is never paid, and is given up.
+func TestVoidedPeriodTakesBackTheCreditOfItsProration(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string][]string{
+		"by an operator": {"cancel a --at 2027-04-11 --prorate", "2027-04-11", "at 2027-04-20", "cancel a"},
+		"by a run": {
+			"change a --amount 54.74 --prorate --now --request-id down", "2027-04-11", "at 2027-04-20",
+			"biller run --cancel-after-unpaid 1", "change a --amount 109.48",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := booksWorld(t)
+			subscribeAt119(w, "a", "amount=109.48", "interval_count=3", "payment_method=pm_LostCard")
+			play(w, "2027-03-01", "at 2027-03-10")
+			play(w, script...)
+			play(w, "at 2027-06-01", "biller reconcile")
+			wantReportRows(w, "2027-04", "tax_owed", "closing", "0.00")
+			wantReportRows(w, "2027-04", "credit_balances", "closing", "0.00")
+			wantReportRows(w, "2027-04", "revenue", "deferred_closing unbilled", "0.00 0.00")
+			w.OK("report", "--month", "2027-04").Says("BALANCED")
+			play(w, useGoodCard, "resume a --undo-cancel", "2027-06-01")
+			w.WantPayments("a 2027-06-01 10948 eur")
+		})
+	}
+}

@@ -137,6 +137,7 @@ func (a *Account) void(now time.Time) {
 	if a.Status == pricing.Canceled {
 		a.forgiveUsage(calendar.Never, now)
 		a.voidWaiting(now)
+		a.settleReversals(now)
 		a.unschedule(now)
 		// The cancellation may be taken back, and Stripe Billing must still have stopped before biller bills.
 		ends := func(h Hold) bool { return h.Reason != HoldAdopted && !h.Reason.WaitsForStripe() }

@@ -179,3 +179,17 @@ func (a *Account) voidWaiting(now time.Time) {
 		a.moveBalance(BalanceEntry{At: now, Amount: -left, Cause: WrittenOff, Description: description})
 	}
 }
+
+// settleReversals invoices the lines that take credit back from a canceled subscription, where that credit pays for
+// them. No other invoice is to come, and until one does the books have the credit, and its tax, as given.
+func (a *Account) settleReversals(now time.Time) {
+	for _, lines := range inGroups(a.Waiting()) {
+		reversed := a.takenBackBy(lines)
+		if sumOf(lines) <= 0 || !reversed.stands() {
+			continue
+		}
+		if _, total := reversed.Split(sumOf(lines), a.Currency); total <= -a.Balance {
+			a.issueNamedByLines("Correction", lines, now)
+		}
+	}
+}
