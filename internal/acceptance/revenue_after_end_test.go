@@ -49,3 +49,20 @@ func TestVoidedPeriodTakesBackTheCreditOfItsProration(t *testing.T) {
 		})
 	}
 }
+
+// The final invoice credits 61.00 for April and May, and charges for March's usage about as much.
+func TestLinesThatNearlyCancelOutAreEarnedWithoutTheirTax(t *testing.T) {
+	t.Parallel()
+	for used, recognized := range map[string]string{"72": "91.50", "72.59": "92.00", "75": "94.03"} {
+		t.Run(used, func(t *testing.T) {
+			t.Parallel()
+			w := sellerWorld(t)
+			w.Subscribe("a", "amount=109.48", "interval_count=3", "items=calls")
+			playPriced(w, "2027-03-01", "at 2027-03-20", "use e1 "+used+" 2027-03-19",
+				"cancel a --at 2027-04-01 --prorate", "2027-04-01", "at 2027-06-01", "biller reconcile")
+			wantReportRows(w, "2027-03", "revenue", "recognized deferred_closing", recognized+" 61.00")
+			wantReportRows(w, "2027-04", "revenue", revenueColumns, "61.00 0.00 0.00 0.00 0.00")
+			w.OK("report", "--month", "2027-04").Says("BALANCED")
+		})
+	}
+}

@@ -33,6 +33,7 @@ func drawRevision(t *rapid.T) (r Revision, takenBack money.Minor) {
 	}
 	taxation := pricing.Taxation{TaxPercent: "19", TaxOnTop: rapid.Bool().Draw(t, "on top")}
 	r.TaxOnTop = taxation.TaxOnTop
+	r.TaxPercent = taxation.TaxPercent
 	r.Tax, r.Total = taxation.Split(sum, r.Currency)
 	r.IssuedAt = (newYear + days(120, "issued")).UTC()
 

@@ -21,7 +21,7 @@ func (r *Revision) proratedBy(at time.Time) []Line {
 			lines = append(lines, p.Line)
 		}
 	}
-	return scale(lines, r.Total-r.Tax, r.linesTotal(), r.Currency)
+	return r.withoutTax(lines)
 }
 
 // redivisions returns a credit note for nothing at each proration that follows a real one, since the days from which
@@ -46,14 +46,11 @@ func (e *earning) spareProratedDays(at time.Time) {
 	net := e.Total - e.Tax
 	left := net + prorated
 	notesNet := e.credited - e.creditedTax
-	if prorated >= 0 || left <= 0 || notesNet >= net {
-		// The prorations keep their places, with no amount.
-		e.basis = takeFromRest(e.Lines, prorations, 0, left, e.Currency)
-		e.whole = e.linesTotal()
-		return
+	var part money.Minor // where there is none, the prorations keep their places with no amount
+	if prorated < 0 && left > 0 && notesNet < net {
+		part = min(notesNet, left)
 	}
-	part := min(notesNet, left)
-	e.basis = takeFromRest(scale(e.Lines, net, e.linesTotal(), e.Currency), prorations, part, left, e.Currency)
+	e.basis = takeFromRest(e.withoutTax(e.Lines), prorations, part, left, e.Currency)
 	e.whole = net - part
 }
 
@@ -97,7 +94,7 @@ func (r *Revision) creditedBy(at time.Time) (lines []Line) {
 // disputeTheRest takes the disputes out of what the corrections have left of an invoice, whose credit notes have left
 // net and tax. The corrections' own invoices have taken back the revenue and the tax that they credit.
 func (e *earning) disputeTheRest(net, tax money.Minor) {
-	credits := scale(e.corrections, e.Total-e.Tax, e.linesTotal(), e.Currency)
+	credits := e.withoutTax(e.corrections)
 	creditedTax := e.Currency.Share(-sumOf(e.corrections), int64(e.Tax), int64(e.linesTotal()))
 	netLeft := max(0, net+sumOf(credits))
 	taxLeft := max(0, tax-creditedTax)

@@ -6,6 +6,7 @@ import (
 
 	"biller/internal/calendar"
 	"biller/internal/money"
+	"biller/internal/pricing"
 )
 
 // Revision is an invoice as it was issued once, with all that was taken back of it before the cut-off.
@@ -14,6 +15,7 @@ type Revision struct {
 	IssuedAt   time.Time
 	Total, Tax money.Minor
 	TaxOnTop   bool
+	TaxPercent money.Decimal
 	Lines      []Line
 	Reversals  []Reversal
 	Prorations []Proration // of its period. They are earned on other invoices
@@ -55,7 +57,7 @@ type earning struct {
 
 // PostRevision books a revision's revenue and tax. It must have been issued before the cut-off.
 func (j *Journal) PostRevision(r *Revision) {
-	e := earning{Revision: r, journal: j, basis: r.Lines, whole: r.linesTotal()}
+	e := earning{Revision: r, journal: j, basis: r.withoutTax(r.Lines), whole: r.Total - r.Tax}
 	byTime := func(a, b Reversal) int { return a.At.Compare(b.At) }
 	slices.SortStableFunc(r.Reversals, byTime)
 	reversals := slices.Concat(r.Reversals, r.redivisions())
@@ -90,6 +92,27 @@ func (r *Revision) linesTotal() money.Minor {
 		return r.Total - r.Tax
 	}
 	return r.Total
+}
+
+// withoutTax takes out of some lines the tax that the invoice's prices include. It goes by the rate, which the
+// invoice's rounded tax does not show where its lines nearly cancel out. The running sum is what is rounded.
+func (r *Revision) withoutTax(lines []Line) []Line {
+	if r.TaxOnTop {
+		return lines
+	}
+	taxation := pricing.Taxation{TaxPercent: r.TaxPercent}
+	lines = slices.Clone(lines)
+	var sum, taken money.Minor
+	for i, l := range lines {
+		sum += l.Amount
+		tax := r.Tax
+		if sum != r.Total {
+			tax, _ = taxation.Split(sum, r.Currency)
+		}
+		lines[i].Amount -= tax - taken
+		taken = tax
+	}
+	return lines
 }
 
 func (e *earning) enter(day calendar.Date, movement Movement, debit, credit Account, amount money.Minor) {

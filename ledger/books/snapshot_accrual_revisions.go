@@ -177,7 +177,7 @@ const lineIsOfRevision = `(l.account_id, l.invoice_name, l.invoice_revision) = (
 // selectLine has the place of the revision's row as its key, since that sorts far faster than its names.
 var selectLine = `
 	SELECT i.ctid AS place, l.number, i.account_id, i.name, i.currency, ` + dayOf(issuedAt) + ` AS day,
-		i.total_minor AS total, i.tax_minor AS tax, i.tax_on_top,
+		i.total_minor AS total, i.tax_minor AS tax, i.tax_on_top, i.tax_percent,
 		CASE WHEN l.number IS NOT NULL THEN ` + lineAsText("l.amount_minor") + ` END AS line`
 
 // currentLines are those of the current revisions. A revision's own lines have its days and its time of issue, which
@@ -200,15 +200,15 @@ func byRevision(lines string) string {
 	return `
 		SELECT place, min(account_id) AS account_id, min(name) AS name, min(currency COLLATE "C") AS currency,
 			min(day) AS day, min(total) AS total, min(tax) AS tax, bool_or(tax_on_top) AS tax_on_top,
-			coalesce(string_agg(line, ','), '') AS lines
+			trim_scale(coalesce(min(tax_percent), 0)) AS tax_percent, coalesce(string_agg(line, ','), '') AS lines
 		FROM (` + lines + ` ORDER BY place, number) l
 		GROUP BY place`
 }
 
 // revisions selects each revision that has anything to do with the window.
 var revisions = `
-	SELECT account_id, ` + table.IDOfInvoice + ` AS invoice_id, currency, day, total, tax, tax_on_top, lines,
-		coalesce(history, '') AS history
+	SELECT account_id, ` + table.IDOfInvoice + ` AS invoice_id, currency, day, total, tax, tax_on_top, tax_percent,
+		lines, coalesce(history, '') AS history
 	FROM (` + byRevision(currentLines) + ` UNION ALL ` + byRevision(movedLines) + `) i
 	LEFT JOIN (` + reversed + `) reversed USING (place)`
 
@@ -218,6 +218,7 @@ type revisionRow struct {
 	Total    money.Minor   `db:"total"`
 	Tax      money.Minor   `db:"tax"`
 	TaxOnTop bool          `db:"tax_on_top"`
+	Percent  money.Decimal `db:"tax_percent"`
 	Lines    string        `db:"lines"`
 	History  string        `db:"history"`
 }
@@ -241,11 +242,11 @@ type revisionHistory struct {
 func (a *accruer) postRevisions() error {
 	firstDay, _ := a.journal.EarnedDays()
 	query := inWindow + `, taken_back AS (` + takenBack + `)` +
-		a.selectAlike("day, total, tax, tax_on_top, lines, history", revisions)
+		a.selectAlike("day, total, tax, tax_on_top, tax_percent, lines, history", revisions)
 	return table.StreamRows(a.tx, func(row *revisionRow) error {
 		r := accrual.Revision{
 			Source: a.begin(&row.alike), IssuedAt: row.Day.Begin(a.Zone),
-			Total: row.Total, Tax: row.Tax, TaxOnTop: row.TaxOnTop,
+			Total: row.Total, Tax: row.Tax, TaxOnTop: row.TaxOnTop, TaxPercent: row.Percent,
 		}
 		var err error
 		r.Lines, err = a.parseLines(row.Lines)
