@@ -1,6 +1,8 @@
 package acceptance
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"biller/internal/billertest"
@@ -64,5 +66,32 @@ func TestLinesThatNearlyCancelOutAreEarnedWithoutTheirTax(t *testing.T) {
 			wantReportRows(w, "2027-04", "revenue", revenueColumns, "61.00 0.00 0.00 0.00 0.00")
 			w.OK("report", "--month", "2027-04").Says("BALANCED")
 		})
+	}
+}
+
+// The quarter costs 1.00 a day, and from April 3.00. The cancellation credits May, which leaves 121.00 to be earned
+// from: 31.00 in March and 90.00 in April. A tenth of that goes back.
+func TestRefundBesideAnUpgradeLeavesNoRevenueAfterTheEnd(t *testing.T) {
+	t.Parallel()
+	const cancel = "cancel a --at 2027-05-01 --prorate"
+	for name, invoice := range map[string]string{"of the period": "cycle", "of the upgrade": "change"} {
+		for _, isCanceledFirst := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, ", canceled first: ", isCanceledFirst), func(t *testing.T) {
+				t.Parallel()
+				w := billertest.New(t)
+				w.Subscribe("a", "amount=92", "interval_count=3")
+				play(w, "2027-03-01", "at 2027-04-01", "change a --amount 276 --prorate --now --request-id up", "2027-04-01")
+				id := w.Value(`SELECT 'a:' || name FROM invoices WHERE kind = $1`, invoice)
+				steps := []string{"biller invoice refund " + id + " --amount 12.10 --keep-credit", "at 2027-04-01T12:00:00Z", cancel}
+				if isCanceledFirst {
+					slices.Reverse(steps)
+				}
+				play(w, steps...)
+				play(w, "2027-05-01", "at 2027-06-01", "biller reconcile")
+				wantReportRows(w, "2027-04", "revenue", revenueColumns, "61.00 81.00 3.10 93.00 0.00")
+				wantReportRows(w, "2027-05", "revenue", revenueColumns, "93.00 0.00 0.00 0.00 0.00")
+				wantRollForwardsTie(w, "2027-04", "2027-05")
+			})
+		}
 	}
 }

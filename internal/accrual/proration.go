@@ -4,10 +4,12 @@ import (
 	"slices"
 	"time"
 
+	"biller/internal/calendar"
 	"biller/internal/money"
 )
 
-// Proration is a line that changed what a period costs. To void one is another, for the opposite amount.
+// Proration is a line that changed what a period costs, or for a proration's own invoice any other line of its period.
+// To void one or give it up is another, for the opposite amount.
 type Proration struct {
 	At time.Time
 	Line
@@ -38,20 +40,28 @@ func (r *Revision) redivisions() (notes []Reversal) {
 	return notes
 }
 
-// spareProratedDays takes the credit notes out of what the period's prorations have left of each day at an instant.
+// spareProratedDays takes the credit notes up to one out of what the period's prorations have left of each day.
 // A fraction of the invoice alone would take back days that are credited too, and leave them earning less than nothing.
-func (e *earning) spareProratedDays(at time.Time) {
-	prorations := e.proratedBy(at)
-	prorated := sumOf(prorations)
+func (e *earning) spareProratedDays(note Reversal) {
+	prorations := e.proratedBy(note.At)
 	net := e.Total - e.Tax
-	left := net + prorated
-	notesNet := e.credited - e.creditedTax
-	var part money.Minor // where there is none, the prorations keep their places with no amount
-	if prorated < 0 && left > 0 && notesNet < net {
-		part = min(notesNet, left)
+	left := net + sumOf(prorations)
+	isGivenUp := note.Against == Receivables // and then takes its prorations with it
+	var part money.Minor                     // where there is none, the prorations keep their places with no amount
+	if !isGivenUp && left > 0 && creditsAnyDays(prorations) {
+		part = min(e.credited-e.creditedTax, left)
 	}
 	e.basis = takeFromRest(e.withoutTax(e.Lines), prorations, part, left, e.Currency)
 	e.whole = net - part
+}
+
+// creditsAnyDays reports whether the lines for some range of days come to less than zero.
+func creditsAnyDays(lines []Line) bool {
+	sums := map[[2]calendar.Date]money.Minor{}
+	for _, l := range lines {
+		sums[[2]calendar.Date{l.From, l.To}] += l.Amount
+	}
+	return slices.ContainsFunc(lines, func(l Line) bool { return sums[[2]calendar.Date{l.From, l.To}] < 0 })
 }
 
 // takeFromRest returns an invoice's own lines less a part of what they and some others come to, which is left.

@@ -131,7 +131,7 @@ func (e *earning) takeBack(r Reversal) {
 	if r.IsNote {
 		e.credited += r.Total
 		e.creditedTax += r.Tax
-		e.spareProratedDays(r.At)
+		e.spareProratedDays(r)
 	} else {
 		e.disputed += r.Total
 	}

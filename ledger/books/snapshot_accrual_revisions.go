@@ -73,20 +73,36 @@ func lineAsText(amount string) string {
 	return `concat(l.kind, ' ', ` + amount + `, ' ', l.service_start - $3::date, ' ', l.service_end - $3::date)`
 }
 
-// prorationsOfReversed selects those of the period of a revision r, as they were made and as they were voided.
+// givenUpWithLine joins the invoice i of a line l, if that has been given up or replaced.
+const givenUpWithLine = `
+	LEFT JOIN invoices i ON ` + lineIsOfRevision + ` AND (i.superseded OR i.state IN ('waived', 'voided', 'skipped'))`
+
+// prorationsOfReversed selects the other lines for the days of a revision r, as they were made and as they were voided
+// or given up. For a period's invoice those are its prorations. For that of a proration they include the period's price.
 var prorationsOfReversed = `
 	SELECT json_agg(
 		json_build_object('At', change.at, 'Line', ` + lineAsText("change.sign * l.amount_minor") + `)
 		ORDER BY l.number, change.sign DESC
 	)
-	FROM w, invoices i
-	JOIN lines l ON l.account_id = i.account_id AND l.period_start >= i.period_start AND l.period_start < i.period_end,
-		LATERAL (VALUES (l.created_at, 1), (l.voided_at, -1)) AS change (at, sign)
-	WHERE (i.account_id, i.name, i.revision) = (r.account_id, r.name, r.revision)
-		AND i.kind = 'cycle'
-		AND l.` + table.LineWaited + `
-		AND l.kind NOT IN ('usage', 'usage_discount', 'difference')
+	FROM w, invoices o
+	JOIN lines l USING (account_id) ` + givenUpWithLine + `,
+		LATERAL (VALUES (l.created_at, 1), (coalesce(l.voided_at, i.closed_at), -1)) AS change (at, sign)
+	WHERE (o.account_id, o.name, o.revision) = (r.account_id, r.name, r.revision)
+		AND (l.invoice_name, l.invoice_revision) IS DISTINCT FROM (r.name, r.revision)
+		AND CASE
+			WHEN o.kind = 'cycle' THEN
+				l.period_start >= o.period_start AND l.period_start < o.period_end AND l.` + table.LineWaited + `
+			ELSE l.period_start IN (
+				SELECT period_start
+				FROM lines
+				WHERE (account_id, invoice_name, invoice_revision) = (r.account_id, r.name, r.revision) AND ` + isForDays + `
+			)
+		END
+		AND l.` + isForDays + `
 		AND change.at < cut_off`
+
+// isForDays is true of a line of a period that is earned by the day.
+const isForDays = `kind NOT IN ('usage', 'usage_discount', 'difference')`
 
 // subjectOfLine names the window of usage, or else the period, that the line l is for. It is null for a one-off.
 const subjectOfLine = `
@@ -128,8 +144,7 @@ var correctionsOfDisputed = `
 		)
 		ORDER BY change.at, l.number, change.amount
 	)
-	FROM w, lines l
-	LEFT JOIN invoices i ON ` + lineIsOfRevision + ` AND (i.superseded OR i.state IN ('waived', 'voided', 'skipped')),
+	FROM w, lines l ` + givenUpWithLine + `,
 		LATERAL (
 			VALUES (l.created_at, l.amount_minor), (coalesce(l.voided_at, i.closed_at), -l.amount_minor)
 			UNION ALL ` + reversalsOfOther + `
@@ -166,11 +181,11 @@ var reversed = `
 const isCurrent = `(i.period_end > $7 OR i.issued_at >= $1)`
 
 // movedInvoices selects the invoices that have another line with such days, or are taken back in the window.
-// Those that were disputed earlier come too, for their tax.
+// Those that were disputed earlier come too, for their tax, and those whose credit notes may be spread over other days.
 const movedInvoices = `
 	SELECT account_id, invoice_name AS name FROM lines WHERE ` + table.LineWaited + ` AND service_end > $7
 	UNION
-	SELECT account_id, name FROM taken_back WHERE at >= $1 OR NOT is_note`
+	SELECT account_id, name FROM taken_back WHERE at >= $1 OR NOT is_note OR cause IN ('refunded', 'credited')`
 
 const lineIsOfRevision = `(l.account_id, l.invoice_name, l.invoice_revision) = (i.account_id, i.name, i.revision)`
 
