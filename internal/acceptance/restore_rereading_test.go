@@ -107,3 +107,11 @@ func TestLostPaymentAfterAReturnedDebitIsNotTakenAgainThoughItWasRefunded(t *tes
 	}
 	w.WantValue(w.Sim.Attempts()[1].Charge, `SELECT charge_id FROM invoices WHERE state = 'paid'`)
 }
+
+func TestUpgradeKnowsSinceWhenAPaymentSeemedOneTooMany(t *testing.T) {
+	t.Parallel()
+	w := upgraded(t)
+	w.WantValue("stray_extra 2027-03-10 09:06:10", `
+		SELECT string_agg(account_id || to_char(extra_since AT TIME ZONE 'UTC', ' YYYY-MM-DD HH24:MI:SS'), ', ')
+		FROM unlinked_intents`)
+}
