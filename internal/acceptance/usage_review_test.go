@@ -346,3 +346,27 @@ func TestACouponIsDividedAnewForUsageWhoseLinesWereLost(t *testing.T) {
 	playPriced(w, "use e1 80 2027-04-10", "use e2 150 2027-05-10", "2027-07-01")
 	wantPaid(w, "2027-06-01 7000", "2027-07-01 2000")
 }
+
+func TestProrationOfADiscountsEndCorrectsTheDiscountsOfUsage(t *testing.T) {
+	const yearly = "interval=year items=calls start=2027-04-01 discount_percent=50 "
+	playEachPriced(t, map[string]scenario{
+		"it comes to cover the period from its first day": {
+			yearly + "amount=0 discount_until=2027-04-01",
+			[]string{
+				"2027-04-01", "at 2027-04-16", "use e1 150 2027-04-10", "2027-05-01", "biller halt --reason test",
+				"change a --prorate --at 2027-04-01 --discount-until 2027-09-01", "biller resume",
+				"at 2027-05-03", "use e2 200 2027-05-02", "2027-06-01",
+			},
+			[]string{"usage/2027-05-01 15000", "usage/2027-06-01 2500"},
+		},
+		// The fee has 25 of the coupon in the year's first half and 50 in the second, which leaves 25.
+		"it ends half way, and the fee takes more of the coupon": {
+			yearly + "amount=100 coupon=hundred-off",
+			[]string{
+				"2027-04-01", "2027-10-01", "change a --prorate --discount-until 2027-04-01",
+				"at 2027-10-03", "use e1 100 2027-10-02", "2027-11-01",
+			},
+			[]string{"usage/2027-11-01 2500"},
+		},
+	})
+}

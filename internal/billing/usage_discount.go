@@ -195,9 +195,7 @@ func (a *Account) couponToFee(tariff *pricing.Tariff, fee money.Minor, start, en
 func (a *Account) setProratedTerms(terms pricing.Terms, from calendar.Date, now time.Time) {
 	a.cutWindows(&terms, from)
 	p := a.periodOn(from)
-	isNewFee := a.cyclePriceOn(terms, from) != a.cyclePriceOn(a.termsOn(from), from) ||
-		terms.Discount != a.termsOn(from).Discount
-	if p == nil || a.billedOn(from) == nil || !isNewFee {
+	if p == nil || a.billedOn(from) == nil || !a.isNewFee(terms, p, from) {
 		a.setTermsFrom(terms, from, now)
 		return
 	}
@@ -206,4 +204,12 @@ func (a *Account) setProratedTerms(terms pricing.Terms, from calendar.Date, now 
 		p.ProratedBy = strings.TrimSpace(p.ProratedBy + " " + strconv.Itoa(place))
 		a.setTermsFrom(terms, from, now)
 	})
+}
+
+// isNewFee reports whether terms change a period's price or its discount from a day on.
+func (a *Account) isNewFee(terms pricing.Terms, p *Period, from calendar.Date) bool {
+	was := a.termsOn(from)
+	gainsOrLosesDiscount := terms.Discount != 0 && terms.HasDiscountFrom(p.Start) != was.HasDiscountFrom(p.Start)
+	return a.cyclePriceOn(terms, from) != a.cyclePriceOn(was, from) || terms.Discount != was.Discount ||
+		gainsOrLosesDiscount
 }
