@@ -26,12 +26,12 @@ func (r *Revision) proratedBy(at time.Time) []Line {
 	return r.withoutTax(lines)
 }
 
-// redivisions returns a credit note for nothing at each proration that follows a real one, since the days from which
-// that one is taken change then. The reversals must be in order of time.
+// redivisions returns a credit note for nothing at each credit for days that follows a real note, since that leaves
+// the note other days to be taken from. The reversals must be in order of time.
 func (r *Revision) redivisions() (notes []Reversal) {
 	for _, p := range r.Prorations {
 		for _, note := range slices.Backward(r.Reversals) {
-			if note.IsNote && note.At.Before(p.At) {
+			if p.Amount < 0 && note.IsNote && note.At.Before(p.At) {
 				notes = append(notes, Reversal{At: p.At, Movement: note.Movement, Against: note.Against, IsNote: true})
 				break
 			}
