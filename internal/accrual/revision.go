@@ -196,6 +196,11 @@ func (e *earning) reverse(r Reversal) {
 
 	canceled := deferredBefore - deferredOn(e.standing, until, e.Currency)
 	disputedTax := e.disputedTax - disputedTaxBefore
+	if r.IsNote {
+		// A note has the tax that it states. It leaves less to an earlier dispute, whose rest is contra revenue.
+		e.enter(day, Disputed, Tax, Disputes, disputedTax)
+		disputedTax = 0
+	}
 	e.enter(day, r.Movement, Deferred, r.Against, canceled)
 	e.enter(day, r.Movement, Tax, r.Against, r.Tax+disputedTax)
 	e.enter(day, r.Movement, contraAccounts[r.Movement], r.Against, r.Total-r.Tax-disputedTax-canceled)

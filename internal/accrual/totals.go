@@ -31,6 +31,9 @@ type Totals struct {
 
 	// Rounding is how far the closing deferred revenue may be from its exact value, since each line is rounded alone.
 	Rounding money.Minor
+
+	// StillToInvoice is what the charges that wait have yet to earn. A credit for their days may be deferred already.
+	StillToInvoice money.Minor
 }
 
 // NewTotals returns empty totals for a window whose days are earned until one.
@@ -61,6 +64,8 @@ func (t *Totals) Add(e Entry, times int64) {
 	case e.Movement == Closing && e.Credit == Deferred:
 		t.spread(&t.Waterfall, e, n)
 		t.Rounding += n * e.Currency.Step()
+	case e.Movement == Closing && e.Debit == Unbilled:
+		t.StillToInvoice += n * max(0, e.Line.DeferredOn(t.Months[0], e.Currency))
 	case e.Movement == Closing && e.Credit == DeferredElsewhere:
 		t.spread(&t.WaterfallElsewhere, e, n)
 	}

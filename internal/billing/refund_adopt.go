@@ -58,8 +58,24 @@ func (a *Account) acceptRefund(inv *Invoice, s collect.StripeRefund, now time.Ti
 	r.StripeID = s.ID
 	r.State = collect.RefundUnsent
 	r.Failure = ""
-	a.issueCreditNote(inv, max(0, min(r.Amount-r.Payout, inv.uncredited())), ForRefund, "Refund", now)
+	credited := max(0, min(r.Amount-r.Payout, inv.uncredited()))
+	a.issueCreditNote(inv, credited, ForRefund, "Refund", now)
+	a.writeOffCarried(inv, r, min(r.Amount-r.Payout-credited, inv.Balance), now)
 	return r
+}
+
+// writeOffCarried books the part of a refund that gives back an amount that was carried into its invoice, and so has
+// no credit note.
+func (a *Account) writeOffCarried(inv *Invoice, r *Refund, part money.Minor, now time.Time) {
+	if part <= 0 {
+		return
+	}
+	r.Payout += part
+	a.payOut(inv, part, now)
+	a.moveBalance(BalanceEntry{
+		At: now, Amount: -part, Cause: WrittenOff, InvoiceID: inv.ID(),
+		Description: "A refund of an amount that had been too small to charge",
+	})
 }
 
 // payOutExcess is for a refund that was made at Stripe. Where it is more than is left of its invoice, the rest has

@@ -90,7 +90,7 @@ func (a accrualTotals) differences() (found []string) {
 						"The table `accrual_lines` has both.", f.name, c.Format(moved), c.Format(open)))
 			}
 		}
-		if deferred := a[c].Of(accrual.Deferred, accrual.Closing); deferred < -a[c].Rounding {
+		if deferred := a[c].Of(accrual.Deferred, accrual.Closing); deferred < -a[c].Rounding-a[c].StillToInvoice {
 			found = append(found, "Deferred revenue closes below zero, at "+c.Format(deferred)+
 				". The table `accrual_lines` has each open item.")
 		}
