@@ -95,3 +95,25 @@ func TestRefundBesideAnUpgradeLeavesNoRevenueAfterTheEnd(t *testing.T) {
 		}
 	}
 }
+
+// The quarter is paid, and an upgrade waits for June's invoice when some of it is credited at once.
+func TestCancellationLeavesNoCreditForAnUpgradeThatWasNeverBilled(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ amount, credit, tax, paidInJune string }{
+		"all of it is taken back":    {"109.48", "0.00", "17.48", "10948"},
+		"more than it is taken back": {"87.40", "14.64", "15.14", "7276"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := booksWorld(t)
+			subscribeAt119(w, "a", "amount=109.48", "interval_count=3")
+			play(w, "2027-03-01", "at 2027-04-01", "change a --amount 328.44 --prorate",
+				"change a --amount "+c.amount+" --prorate --now --request-id down", "at 2027-04-03", "cancel a",
+				"2027-04-04", "at 2027-06-01", "resume a --undo-cancel", "2027-06-01")
+			wantReportRows(w, "2027-04", "credit_balances", "closing", c.credit)
+			wantReportRows(w, "2027-04", "tax_owed", "closing", c.tax)
+			wantReportRows(w, "2027-05", "revenue", "deferred_closing unbilled", "0.00 0.00")
+			w.WantPayments("a 2027-03-01 10948 eur", "a 2027-06-01 "+c.paidInJune+" eur")
+		})
+	}
+}

@@ -180,15 +180,16 @@ func (a *Account) voidWaiting(now time.Time) {
 	}
 }
 
-// settleReversals invoices the lines that take credit back from a canceled subscription, where that credit pays for
-// them. No other invoice is to come, and until one does the books have the credit, and its tax, as given.
+// settleReversals invoices the prorations that take credit back from a canceled subscription, where that credit pays
+// for them. No other invoice is to come, and until one does the books have the credit, and its tax, as given.
 func (a *Account) settleReversals(now time.Time) {
 	for _, lines := range inGroups(a.Waiting()) {
-		reversed := a.takenBackBy(lines)
-		if sumOf(lines) <= 0 || !reversed.stands() {
+		if !lines[0].prorates() || sumOf(lines) <= 0 {
 			continue
 		}
-		if _, total := reversed.Split(sumOf(lines), a.Currency); total <= -a.Balance {
+		trial := &Invoice{DueOn: a.dayOf(now), Lines: lines}
+		a.assess(trial, now)
+		if trial.Total <= -a.Balance && a.checkExchangeRate(trial.Taxation, trial.Tax) == nil {
 			a.issueNamedByLines("Correction", lines, now)
 		}
 	}
