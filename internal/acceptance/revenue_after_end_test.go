@@ -100,6 +100,7 @@ func TestRefundBesideAnUpgradeLeavesNoRevenueAfterTheEnd(t *testing.T) {
 func TestCancellationLeavesNoCreditForAnUpgradeThatWasNeverBilled(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ amount, credit, tax, paidInJune string }{
+		"a part of it is taken back": {"218.96", "0.00", "17.48", "21896"},
 		"all of it is taken back":    {"109.48", "0.00", "17.48", "10948"},
 		"more than it is taken back": {"87.40", "14.64", "15.14", "7276"},
 	} {

@@ -169,8 +169,13 @@ func (a *Account) voidWaiting(now time.Time) {
 		if lines[0].Kind.IsUsage() {
 			takesCreditBack = sumOf(a.usageLines(lines[0].PriceID, lines[0].From)) <= 0 && hasCredit
 		}
-		if sumOf(lines) >= 0 && !takesCreditBack {
-			a.voidLines(lines, now)
+		if sumOf(lines) < 0 || takesCreditBack {
+			continue
+		}
+		a.voidLines(lines, now)
+		if lines[0].prorates() && hasCredit {
+			// The period's prorations as a whole are forgiven no further than down to zero.
+			a.handOn(lines[len(lines)-1], max(0, -sumOf(a.prorationsOf(lines[0].PeriodStart))), now)
 		}
 	}
 	// An amount that was too small to charge is still set against any credit that waits.
