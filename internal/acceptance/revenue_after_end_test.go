@@ -17,7 +17,8 @@ func TestRefundBeforeAProrationLeavesNoRevenueAfterTheEnd(t *testing.T) {
 			w := billertest.New(t)
 			w.Subscribe("a", "amount=92", "interval_count=3")
 			play(w, "2027-03-01", "at 2027-04-01", "biller invoice "+command+" a:2027-03-01 --amount 9.20",
-				"at 2027-04-11", "cancel a --at 2027-04-11 --prorate", "2027-04-11", "at 2027-06-01", "biller reconcile")
+				"at 2027-04-11", "cancel a --at 2027-04-11 --prorate", "2027-04-11")
+			play(w, "at 2027-06-01", "biller reconcile")
 			wantReportRows(w, "2027-04", "revenue", revenueColumns, "61.00 9.00 8.20 0.00 0.00")
 			wantReportRows(w, "2027-05", "revenue", revenueColumns, "0.00 0.00 0.00 0.00 0.00")
 			w.OK("report", "--month", "2027-04").Says("BALANCED")
@@ -80,9 +81,11 @@ func TestRefundBesideAnUpgradeLeavesNoRevenueAfterTheEnd(t *testing.T) {
 				t.Parallel()
 				w := billertest.New(t)
 				w.Subscribe("a", "amount=92", "interval_count=3")
-				play(w, "2027-03-01", "at 2027-04-01", "change a --amount 276 --prorate --now --request-id up", "2027-04-01")
+				play(w, "2027-03-01", "at 2027-04-01")
+				play(w, "change a --amount 276 --prorate --now --request-id up", "2027-04-01")
 				id := w.Value(`SELECT 'a:' || name FROM invoices WHERE kind = $1`, invoice)
-				steps := []string{"biller invoice refund " + id + " --amount 12.10 --keep-credit", "at 2027-04-01T12:00:00Z", cancel}
+				refund := "biller invoice refund " + id + " --amount 12.10 --keep-credit"
+				steps := []string{refund, "at 2027-04-01T12:00:00Z", cancel}
 				if isCanceledFirst {
 					slices.Reverse(steps)
 				}

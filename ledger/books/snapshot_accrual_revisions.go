@@ -78,7 +78,7 @@ const givenUpWithLine = `
 	LEFT JOIN invoices i ON ` + lineIsOfRevision + ` AND (i.superseded OR i.state IN ('waived', 'voided', 'skipped'))`
 
 // prorationsOfReversed selects the other lines for the days of a revision r, as they were made and as they were voided
-// or given up. For a period's invoice those are its prorations. For that of a proration they include the period's price.
+// or given up. For a period's invoice those are its prorations. For a proration's they include the period's price.
 var prorationsOfReversed = `
 	SELECT json_agg(
 		json_build_object('At', change.at, 'Line', ` + lineAsText("change.sign * l.amount_minor") + `)
@@ -95,7 +95,8 @@ var prorationsOfReversed = `
 			ELSE l.period_start IN (
 				SELECT period_start
 				FROM lines
-				WHERE (account_id, invoice_name, invoice_revision) = (r.account_id, r.name, r.revision) AND ` + isForDays + `
+				WHERE (account_id, invoice_name, invoice_revision) = (r.account_id, r.name, r.revision)
+					AND ` + isForDays + `
 			)
 		END
 		AND l.` + isForDays + `
