@@ -81,11 +81,13 @@ func (s *session) await(
 		if err := s.process(ctx, q, pass, ended); err != nil || len(q.Busy) == 0 || !q.Empty() {
 			return nil, err
 		}
+		// A pass that has worked on some accounts may have taken long, and the others may be free by now.
+		isStuck := len(q.Busy) == len(ids)
 		ids = q.Busy
 		if deadline.IsZero() {
 			deadline = time.Now().Add(ledger.LeaseTerm + 4*time.Second)
 			s.log.Info("waiting for subscriptions that another run has claimed", "subscriptions", len(ids))
-		} else if time.Now().After(deadline) {
+		} else if isStuck && time.Now().After(deadline) {
 			return ids, nil
 		}
 		if err := sleep(ctx, 200*time.Millisecond); err != nil {

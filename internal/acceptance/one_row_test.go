@@ -3,12 +3,15 @@ package acceptance
 import (
 	"database/sql"
 	"fmt"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"biller/internal/billertest"
 	"biller/internal/stripesim"
 	"biller/internal/view"
 	"biller/job"
+	"biller/ledger"
 )
 
 func TestCurrencyWithoutACapWaitsAlone(t *testing.T) {
@@ -168,6 +171,37 @@ func TestSubscriptionThatTheApplicationHasLockedWaitsAlone(t *testing.T) {
 			wantOnlyOneLeft(w, w.Start("run"), tx, 59)
 		},
 	})
+}
+
+func TestSubscriptionThatAnotherPodPaidMeanwhileIsNotReportedAsLocked(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a")
+	w.Subscribe("b")
+	var creates atomic.Int64
+	answer := []chan struct{}{make(chan struct{}), make(chan struct{})}
+	w.Sim.SetAfter(func(r stripesim.Request) {
+		if r.Endpoint == stripesim.Create {
+			select {
+			case <-answer[min(creates.Add(1), 2)-1]:
+			case <-t.Context().Done():
+			}
+		}
+	})
+	first := w.Start("run", "--subscription=a", "--request-timeout=5m")
+	w.Await("the first pod to charge a", func() bool { return creates.Load() == 1 })
+	tx := holdRow(w, `UPDATE subscriptions SET plan = 'Pro' WHERE id = 'b'`)
+	second := w.Start("run", "--request-timeout=5m")
+	second.AwaitLog("waiting for subscriptions")
+	w.Must(tx.Rollback())
+	w.Await("the second pod to charge b", func() bool { return creates.Load() == 2 })
+
+	time.Sleep(ledger.LeaseTerm + 4*time.Second) // as long as it waits for a
+	close(answer[0])
+	first.Wait().WantCode(0)
+	close(answer[1])
+	second.Wait().WantCode(0)
+	w.WantSettled(2)
 }
 
 func TestRowThatTheDatabaseRefusesFailsAlone(t *testing.T) {
