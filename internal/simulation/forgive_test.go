@@ -109,6 +109,12 @@ func (b *books) voidWaiting() {
 		for _, l := range lines {
 			l.voided = sum(lines) >= 0 && !correctsCredit
 		}
+		if lines[0].voided && start != 0 && b.balance < 0 {
+			rest := *lines[len(lines)-1]
+			rest.amount = b.keptOf(start, sum(lines))
+			rest.voided = false
+			b.add(rest)
+		}
 	}
 	b.balance -= max(0, min(b.balance, b.balance+sum(b.waiting())))
 }
