@@ -68,6 +68,21 @@ func TestAdoptedPeriodCountsForItsLostCoupon(t *testing.T) {
 	})
 }
 
+func TestLostFreeDaysAfterAPauseCountForTheirCoupon(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		w := billertest.New(t)
+		w.At("2027-02-27")
+		applyText(w, "coupons: [{id: thrice, amount_off: 15, currency: usd, periods: 3}]").WantCode(0)
+		w.Subscribe("a", "amount=20", "coupon=thrice")
+		play(w, "2027-03-01", "at 2027-03-20", "pause a", "2027-04-02")
+		backup := w.Backup()
+		play(w, "at 2027-04-16", "resume a", "2027-04-16", "2027-05-01")
+		restoreByRunbook(w, backup, editsFirst, "resume a --at 2027-04-16")
+		play(w, "2027-06-01")
+		wantPaid(w, "2027-03-01 500", "2027-05-01 500", "2027-06-01 2000")
+	})
+}
+
 func TestCreditThatALostUsageInvoiceUsedIsNotChargedAgain(t *testing.T) {
 	t.Parallel()
 	const used = "use e2 20 2027-04-05"

@@ -106,6 +106,7 @@ func (ad *adoption) makeRoom() bool {
 	if u.Kind != collect.Cycle {
 		return true
 	}
+	ad.endSkippedDaysAtMark()
 	if ad.NextUnbilledDay() < u.Start || len(ad.earlier) > 0 || len(ad.earlierUsage) > 0 {
 		ad.fillGap()
 	}

@@ -74,6 +74,18 @@ func (ad *adoption) nextNamedDay(after calendar.Date) calendar.Date {
 	return first
 }
 
+// endSkippedDaysAtMark is for a pause that ended within days that the ledger had skipped already. If the intent names
+// the period that began then, its days become part of the gap.
+func (ad *adoption) endSkippedDaysAtMark() {
+	last := ad.lastPeriod()
+	if last == nil || last.Kind != SkippedDays {
+		return
+	}
+	if day := ad.nextNamedDay(last.Start); day < min(last.End, ad.unlinked.Start) {
+		ad.endLastPeriod(day, ad.at)
+	}
+}
+
 // resumedIn is the day within a free period on which a lost pause ended, or zero. The intent shows such a pause by
 // naming a period from that day, and none from the first. To open the whole would bill the usage of the pause.
 func (ad *adoption) resumedIn(p *Period) (day calendar.Date) {
