@@ -37,6 +37,21 @@ func TestLostInvoiceTakesNoCreditThatALostPaymentUsed(t *testing.T) {
 	})
 }
 
+func TestCreditThatALostChargeUsedBeforeALostPeriodIsTakenOnce(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		const fee = "adjust a --amount 25 --now --request-id fee"
+		w := billertest.New(t)
+		w.Subscribe("a", "amount=30")
+		play(w, "2027-03-01", "at 2027-03-20", "pause a", "adjust a --amount -10 --now --request-id credit")
+		backup := w.Backup()
+		// The fee is issued first and takes the credit, and the period is paid first.
+		play(w, "2027-04-01", "at 2027-04-16", fee, "resume a", "2027-04-16")
+		restoreByRunbook(w, backup, editsFirst, fee, "resume a --at 2027-04-16")
+		play(w, "2027-05-01")
+		wantPaid(w, "2027-03-01 3000", "2027-04-16 1500", "2027-05-01 3000", "change/fee 1500")
+	})
+}
+
 func TestLostProrationOfAnUnpaidPeriodsFirstDayIsNotChargedTwice(t *testing.T) {
 	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
 		const upgrade = "change a --amount 50 --prorate --now --request-id up --at 2027-03-08"

@@ -199,7 +199,7 @@ func (ad *adoption) fillGap() {
 	case usedCredit && isExplained:
 		lent += ad.withTax(named, start) // the usage on those periods' invoices
 	case !isExplained || ad.upcoming().Kind != Invoiced:
-		ad.setBalance(ad.intent.Metadata.Balance)
+		ad.setBalance(ad.intent.Metadata.Balance + ad.creditTakenAhead())
 	case isCutShort:
 		// The intent had no room for older lines. Those are billed or entered again, so only the named ones count now.
 		ad.setBalance(ad.Balance + named)
@@ -210,6 +210,18 @@ func (ad *adoption) fillGap() {
 	if usedCredit {
 		ad.oweCredit(lent)
 	}
+}
+
+// creditTakenAhead is the ledger's credit that the intent did not get, and that charges of the same day did which are
+// still to be adopted. An edit issues its invoice at once, and the next run may open a period and collect that first.
+func (ad *adoption) creditTakenAhead() (taken money.Minor) {
+	for _, u := range ad.Unlinked {
+		isToCome := u.Resolution == Unresolved && u.Kind != collect.Cycle && ad.Invoice(u.InvoiceName) == nil
+		if isToCome && u.seen.Confirmed() && u.seen.Created.Sub(ad.at) < 24*time.Hour {
+			taken += min(0, u.seen.Metadata.Balance)
+		}
+	}
+	return max(taken, min(0, ad.Balance-ad.intent.Metadata.Balance))
 }
 
 func (ad *adoption) roomOfEarlierMarks() int {
