@@ -52,6 +52,21 @@ func TestCreditThatALostChargeUsedBeforeALostPeriodIsTakenOnce(t *testing.T) {
 	})
 }
 
+func TestCreditThatLostDaysAfterAPauseUsedIsNotGivenAgain(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		w := billertest.New(t)
+		w.Subscribe("a", "amount=30")
+		// Periods that credit pays for are named once there has been a credit note, which the refund makes.
+		play(w, "2027-03-01", "biller invoice refund a:2027-03-01 --amount 5 --request-id back")
+		play(w, "at 2027-03-20", "pause a", "adjust a --amount -55")
+		backup := w.Backup()
+		play(w, "2027-04-01", "at 2027-04-16", "resume a", "2027-04-16", "2027-05-01", "2027-06-01")
+		restoreByRunbook(w, backup, editsFirst, "resume a --at 2027-04-16")
+		play(w, "2027-07-01")
+		wantPaid(w, "2027-03-01 3000", "2027-06-01 2000", "2027-07-01 3000")
+	})
+}
+
 func TestLostProrationOfAnUnpaidPeriodsFirstDayIsNotChargedTwice(t *testing.T) {
 	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
 		const upgrade = "change a --amount 50 --prorate --now --request-id up --at 2027-03-08"

@@ -195,11 +195,16 @@ func (ad *adoption) fillGap() {
 		named += mark.Amount
 	}
 	// Where the end of a pause was lost, periods that were billed to the balance have just been skipped.
+	hasLostResume := ad.upcoming().Kind != Invoiced
+	balanceThen := ad.intent.Metadata.Balance + ad.creditTakenAhead()
 	switch {
 	case usedCredit && isExplained:
 		lent += ad.withTax(named, start) // the usage on those periods' invoices
-	case !isExplained || ad.upcoming().Kind != Invoiced:
-		ad.setBalance(ad.intent.Metadata.Balance + ad.creditTakenAhead())
+		if hasLostResume {
+			lent = max(lent, balanceThen-ad.Balance)
+		}
+	case !isExplained || hasLostResume:
+		ad.setBalance(balanceThen)
 	case isCutShort:
 		// The intent had no room for older lines. Those are billed or entered again, so only the named ones count now.
 		ad.setBalance(ad.Balance + named)
