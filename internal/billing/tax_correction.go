@@ -28,7 +28,8 @@ func (a *Account) correctedBy(lines []*Line, taxation pricing.Taxation) *Invoice
 	return corrected
 }
 
-// takenBackBy returns the invoice whose lines some prorations reverse, or else whose days they credit. It may be nil.
+// takenBackBy returns the invoice whose lines some prorations reverse, or else whose days they credit, or whose credit
+// they take from a canceled subscription. It may be nil.
 func (a *Account) takenBackBy(lines []*Line) *Invoice {
 	isOther := func(l *Line) bool { return !l.prorates() || l.PeriodStart != lines[0].PeriodStart }
 	if len(lines) == 0 || slices.ContainsFunc(lines, isOther) {
@@ -40,9 +41,20 @@ func (a *Account) takenBackBy(lines []*Line) *Invoice {
 		return reversed
 	}
 	if sumOf(lines) >= 0 {
-		return nil
+		return a.creditLeftByCancel(lines[0].PeriodStart)
 	}
 	return a.cycleInvoice(lines[0].PeriodStart)
+}
+
+// creditLeftByCancel returns the invoice that last credited a period of a canceled subscription, if the period's
+// charges do no more than take its credits back.
+func (a *Account) creditLeftByCancel(start calendar.Date) *Invoice {
+	prorations := a.prorationsOf(start)
+	credits := filter(prorations, func(l *Line) bool { return l.Amount < 0 && l.invoice != nil })
+	if a.Status != pricing.Canceled || sumOf(prorations) > 0 || len(credits) == 0 {
+		return nil
+	}
+	return credits[len(credits)-1].invoice
 }
 
 // reversedOn returns the invoice that billed what a line reverses, if it reverses anything.

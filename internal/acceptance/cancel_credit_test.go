@@ -1,0 +1,30 @@
+package acceptance
+
+import (
+	"slices"
+	"testing"
+)
+
+// The quarter costs 1.00 a day. An upgrade of 122.00 waits, and 61.00 of it is credited at once, with 19% of tax.
+var upgradeHalfTakenBack = []string{
+	"2027-03-01", "at 2027-04-01", "change a --amount 276 --prorate",
+	"change a --amount 184 --prorate --now --request-id down", "at 2027-04-03",
+}
+
+// From June the rate is 25%.
+func TestCancellationTakesCreditBackWithTheTaxThatItHad(t *testing.T) {
+	const newRate = "sql INSERT INTO tax_rates (country, from_day, percent) VALUES ('DE', '2027-04-02', "
+	script := func(edit string) []string {
+		rest := []string{edit, "cancel a", "at 2027-06-01", "resume a --undo-cancel", "2027-06-01"}
+		return slices.Concat(upgradeHalfTakenBack, rest)
+	}
+	const quarterly = "amount=92 interval_count=3 "
+	playEachTaxed(t, map[string]scenario{
+		"the rate has fallen": {
+			quarterly + "tax_included=false", script(newRate + "7)"), []string{"2027-03-01 10948", "2027-06-01 23000"},
+		},
+		"tax has come to be on top": {
+			quarterly, script("change a --tax-included=false"), []string{"2027-03-01 9200", "2027-06-01 23000"},
+		},
+	})
+}
