@@ -28,3 +28,22 @@ func TestCancellationTakesCreditBackWithTheTaxThatItHad(t *testing.T) {
 		},
 	})
 }
+
+// The quarter is never paid. A downgrade credits 49.39 of it, and a fee spends some or all of that.
+func TestCancellationWritesOffTheCreditThatItCannotTakeBack(t *testing.T) {
+	t.Parallel()
+	for fee, writtenOff := range map[string]string{"10": "11.90", "41.50": "49.39"} {
+		t.Run(fee, func(t *testing.T) {
+			t.Parallel()
+			w := booksWorld(t)
+			subscribeAt119(w, "a", "amount=92", "interval_count=3", "tax_included=false", "payment_method=pm_LostCard")
+			play(w, "2027-03-01", "at 2027-03-10", "change a --amount 46 --prorate --now --request-id down",
+				"adjust a --amount "+fee+" --now --request-id fee", "cancel a", "at 2027-06-01", "biller reconcile")
+			wantReportRows(w, "2027-03", "credit_balances", "closing", "0.00")
+			wantReportRows(w, "2027-03", "revenue", "deferred_closing unbilled written_off", "0.00 0.00 "+writtenOff)
+			w.OK("report", "--month", "2027-03").Says("BALANCED")
+			play(w, useGoodCard, "resume a --undo-cancel", "2027-06-01")
+			w.WantPayments("a 2027-06-01 5474 eur")
+		})
+	}
+}

@@ -89,7 +89,7 @@ func (a *Account) forgoProrations(lost []*Line, keepsCharges bool, now time.Time
 		wanted = min(before, max(after, 0))
 	}
 	missing := wanted - after
-	if inv := a.cycleInvoice(lost[0].PeriodStart); inv != nil && !inv.stands() {
+	if a.wasGivenUp(lost[0].PeriodStart) {
 		missing = max(missing, min(0, -after)) // a period that was given up has nothing to credit
 	}
 	cancelsOut := firstOf(standing, func(l *Line) bool { return l.Waits() && l.Amount == -missing })
@@ -104,6 +104,12 @@ func (a *Account) forgoProrations(lost []*Line, keepsCharges bool, now time.Time
 	default:
 		a.handOn(lost[len(lost)-1], missing, now)
 	}
+}
+
+// wasGivenUp reports whether a period has an invoice that no longer stands.
+func (a *Account) wasGivenUp(start calendar.Date) bool {
+	inv := a.cycleInvoice(start)
+	return inv != nil && !inv.stands()
 }
 
 // forgoUsage does the same for one window's lines.
@@ -161,11 +167,13 @@ func (a *Account) reverse(lines []*Line, now time.Time) {
 
 // voidWaiting gives up the charges that wait on a canceled subscription. Its credit stays in the books.
 func (a *Account) voidWaiting(now time.Time) {
-	// An invoice that waits to be voided will hand back the credit that it used.
-	hasCredit := a.Balance < 0 || slices.ContainsFunc(a.Owed(), func(inv *Invoice) bool { return inv.Balance < 0 })
+	hasCredit := a.Balance < 0 || a.mayGetCreditBack()
 	for _, lines := range inGroups(a.Waiting()) {
-		// A charge that takes back an earlier credit stays for as long as that credit does.
-		takesCreditBack := lines[0].prorates() && sumOf(a.prorationsOf(lines[0].PeriodStart)) <= 0 && hasCredit
+		// A charge that takes back an earlier credit stays for as long as that credit does. A period that was given up
+		// has no revenue for a credit to stand against, so there it stays even if the credit is spent.
+		start := lines[0].PeriodStart
+		stays := hasCredit || sumOf(lines) > 0 && a.wasGivenUp(start) && a.creditsWentToBalance(start)
+		takesCreditBack := lines[0].prorates() && sumOf(a.prorationsOf(start)) <= 0 && stays
 		if lines[0].Kind.IsUsage() {
 			takesCreditBack = sumOf(a.usageLines(lines[0].PriceID, lines[0].From)) <= 0 && hasCredit
 		}
@@ -175,7 +183,7 @@ func (a *Account) voidWaiting(now time.Time) {
 		a.voidLines(lines, now)
 		if lines[0].prorates() && hasCredit {
 			// The period's prorations as a whole are forgiven no further than down to zero.
-			a.handOn(lines[len(lines)-1], max(0, -sumOf(a.prorationsOf(lines[0].PeriodStart))), now)
+			a.handOn(lines[len(lines)-1], max(0, -sumOf(a.prorationsOf(start))), now)
 		}
 	}
 	// An amount that was too small to charge is still set against any credit that waits.
@@ -185,8 +193,22 @@ func (a *Account) voidWaiting(now time.Time) {
 	}
 }
 
-// settleReversals invoices the prorations that take credit back from a canceled subscription, where that credit pays
-// for them. No other invoice is to come, and until one does the books have the credit, and its tax, as given.
+// mayGetCreditBack reports whether an invoice that is owed has used credit, which it hands back if it is voided.
+func (a *Account) mayGetCreditBack() bool {
+	return slices.ContainsFunc(a.Owed(), func(inv *Invoice) bool { return inv.Balance < 0 })
+}
+
+// creditsWentToBalance reports whether a period's credits are all on invoices that asked for no payment. Any other
+// invoice can still be voided, as when its debit fails, and then hands its credit on.
+func (a *Account) creditsWentToBalance(start calendar.Date) bool {
+	return !slices.ContainsFunc(a.prorationsOf(start), func(l *Line) bool {
+		return l.Amount < 0 && !l.Waits() && (l.invoice.Amount != 0 || l.invoice.isOwed())
+	})
+}
+
+// settleReversals invoices the prorations that take credit back from a canceled subscription. No other invoice is to
+// come, and until one does the books have the credit, and its tax, as given. What the balance cannot pay is written
+// off first, so that nobody is charged.
 func (a *Account) settleReversals(now time.Time) {
 	for _, lines := range inGroups(a.Waiting()) {
 		if !lines[0].prorates() || sumOf(lines) <= 0 {
@@ -194,8 +216,13 @@ func (a *Account) settleReversals(now time.Time) {
 		}
 		trial := &Invoice{DueOn: a.dayOf(now), Lines: lines}
 		a.assess(trial, now)
-		if trial.Total <= -a.Balance && a.checkExchangeRate(trial.Taxation, trial.Tax) == nil {
-			a.issueNamedByLines("Correction", lines, now)
+		spent := max(0, trial.Total+a.Balance)
+		mayWriteOff := !a.mayGetCreditBack() && a.creditsWentToBalance(lines[0].PeriodStart)
+		if spent > 0 && !mayWriteOff || a.checkExchangeRate(trial.Taxation, trial.Tax) != nil {
+			continue
 		}
+		const description = "Credit that was spent before it was taken back, written off"
+		a.moveBalance(BalanceEntry{At: now, Amount: -spent, Cause: WrittenOff, Description: description})
+		a.issueNamedByLines("Correction", lines, now)
 	}
 }

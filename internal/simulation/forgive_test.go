@@ -1,6 +1,10 @@
 package simulation
 
-import "slices"
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
 
 // This part of the model closes invoices that are not paid at Stripe.
 
@@ -105,7 +109,9 @@ func (b *books) voidWaiting() {
 		return
 	}
 	for start, lines := range groups(b.waiting()) {
-		correctsCredit := start != 0 && b.balance < 0 && sum(b.prorationsOf(start)) <= 0
+		own := b.invoices[start.String()]
+		stays := b.balance < 0 || sum(lines) > 0 && own != nil && !own.stands() && b.creditsWentToBalance(start)
+		correctsCredit := start != 0 && stays && sum(b.prorationsOf(start)) <= 0
 		for _, l := range lines {
 			l.voided = sum(lines) >= 0 && !correctsCredit
 		}
@@ -117,4 +123,21 @@ func (b *books) voidWaiting() {
 		}
 	}
 	b.balance -= max(0, min(b.balance, b.balance+sum(b.waiting())))
+	b.takeCreditBack()
+}
+
+// takeCreditBack has the balance pay for the charges that a cancellation leaves, and writes off the rest.
+func (b *books) takeCreditBack() {
+	grouped := groups(b.waiting())
+	for _, start := range slices.Sorted(maps.Keys(grouped)) {
+		if lines := grouped[start]; sum(lines) > 0 && b.creditsWentToBalance(start) {
+			b.balance = min(b.balance, -sum(lines))
+			b.issue(fmt.Sprint("change/credit taken back ", len(b.invoices)), lines)
+		}
+	}
+}
+
+func (b *books) creditsWentToBalance(start day) bool {
+	loweredAPayment := func(l *line) bool { return l.amount < 0 && !l.waits() && l.invoice.amount != 0 }
+	return !slices.ContainsFunc(b.prorationsOf(start), loweredAPayment)
 }
