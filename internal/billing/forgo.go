@@ -216,13 +216,27 @@ func (a *Account) settleReversals(now time.Time) {
 		}
 		trial := &Invoice{DueOn: a.dayOf(now), Lines: lines}
 		a.assess(trial, now)
-		spent := max(0, trial.Total+a.Balance)
-		mayWriteOff := !a.mayGetCreditBack() && a.creditsWentToBalance(lines[0].PeriodStart)
-		if spent > 0 && !mayWriteOff || a.checkExchangeRate(trial.Taxation, trial.Tax) != nil {
+		if a.checkExchangeRate(trial.Taxation, trial.Tax) != nil {
 			continue
 		}
-		const description = "Credit that was spent before it was taken back, written off"
-		a.moveBalance(BalanceEntry{At: now, Amount: -spent, Cause: WrittenOff, Description: description})
-		a.issueNamedByLines("Correction", lines, now)
+		if !a.mayGetCreditBack() && a.creditsWentToBalance(lines[0].PeriodStart) {
+			a.raiseCreditTo(trial.Total, now)
+		}
+		if trial.Total <= -a.Balance {
+			a.issueNamedByLines("Correction", lines, now)
+		}
 	}
+}
+
+// raiseCreditTo has the balance hold an amount of credit, by writing off what is missing. Credit that waits for other
+// periods comes first, since their days may be what the missing credit was spent on.
+func (a *Account) raiseCreditTo(amount money.Minor, now time.Time) {
+	for _, lines := range inGroups(filter(a.Waiting(), (*Line).prorates)) {
+		if amount > -a.Balance {
+			a.invoiceWaitingCredit(lines, now)
+		}
+	}
+	const description = "Credit that was spent before it was taken back, written off"
+	missing := max(0, amount+a.Balance)
+	a.moveBalance(BalanceEntry{At: now, Amount: -missing, Cause: WrittenOff, Description: description})
 }

@@ -48,6 +48,18 @@ func TestCancelingLeavesNoCreditForDaysThatWereNeverPaid(t *testing.T) {
 	d.wantBilled(0)
 }
 
+func TestCancelingLeavesNoCreditForDaysThatAVoidedPeriodsCreditPaidFor(t *testing.T) {
+	d := billedApril(t, declines)
+	d.must(Cancel{At: at("2027-05-01")})
+	d.on("2027-04-02").must(Change{Restart: true})
+	d.run()
+	d.on("2027-04-03").must(Cancel{At: at("2027-04-03"), Prorate: true}, Cancel{})
+	d.run()
+	if d.Unbilled() != 0 {
+		t.Errorf("a customer who paid nothing is left with %d%s", d.Unbilled(), d.books())
+	}
+}
+
 func TestAnAmountThatWasWrittenOffIsNotCredited(t *testing.T) {
 	d := newDesk(t, monthly(40, "2027-04-01"))
 	d.run()

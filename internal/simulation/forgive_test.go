@@ -131,6 +131,12 @@ func (b *books) takeCreditBack() {
 	grouped := groups(b.waiting())
 	for _, start := range slices.Sorted(maps.Keys(grouped)) {
 		if lines := grouped[start]; sum(lines) > 0 && b.creditsWentToBalance(start) {
+			for _, other := range slices.Sorted(maps.Keys(grouped)) {
+				credit := where(grouped[other], (*line).waits)
+				if other != 0 && sum(credit) < 0 && sum(lines) > -b.balance {
+					b.issue(fmt.Sprint("change/credit ", len(b.invoices)), credit)
+				}
+			}
 			b.balance = min(b.balance, -sum(lines))
 			b.issue(fmt.Sprint("change/credit taken back ", len(b.invoices)), lines)
 		}
