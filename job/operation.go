@@ -145,7 +145,7 @@ func forgone(a *billing.Account, waited []*billing.Line) (sum money.Minor) {
 			sum -= entry.Amount
 		}
 	}
-	return sum
+	return sum - a.Unforgiven()
 }
 
 // describe fills in how the account stands.

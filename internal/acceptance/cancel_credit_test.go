@@ -3,6 +3,8 @@ package acceptance
 import (
 	"slices"
 	"testing"
+
+	"biller/internal/billertest"
 )
 
 // The quarter costs 1.00 a day. An upgrade of 122.00 waits, and 61.00 of it is credited at once, with 19% of tax.
@@ -46,4 +48,12 @@ func TestCancellationWritesOffTheCreditThatItCannotTakeBack(t *testing.T) {
 			w.WantPayments("a 2027-06-01 5474 eur")
 		})
 	}
+}
+
+func TestCancellationSaysHowMuchOfAnUpgradeItForgives(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.Subscribe("a", "amount=92", "interval_count=3")
+	play(w, upgradeHalfTakenBack...)
+	w.OK(sub("cancel a")...).Says("$61.00 of charges that waited for an invoice will not be billed")
 }

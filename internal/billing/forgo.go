@@ -183,7 +183,9 @@ func (a *Account) voidWaiting(now time.Time) {
 		a.voidLines(lines, now)
 		if lines[0].prorates() && hasCredit {
 			// The period's prorations as a whole are forgiven no further than down to zero.
-			a.handOn(lines[len(lines)-1], max(0, -sumOf(a.prorationsOf(start))), now)
+			unforgiven := max(0, -sumOf(a.prorationsOf(start)))
+			a.handOn(lines[len(lines)-1], unforgiven, now)
+			a.pass.unforgiven += unforgiven
 		}
 	}
 	// An amount that was too small to charge is still set against any credit that waits.
@@ -192,6 +194,9 @@ func (a *Account) voidWaiting(now time.Time) {
 		a.moveBalance(BalanceEntry{At: now, Amount: -left, Cause: WrittenOff, Description: description})
 	}
 }
+
+// Unforgiven is how much of the waiting charges that this pass has voided stands all the same, against their credit.
+func (a *Account) Unforgiven() money.Minor { return a.pass.unforgiven }
 
 // mayGetCreditBack reports whether an invoice that is owed has used credit, which it hands back if it is voided.
 func (a *Account) mayGetCreditBack() bool {

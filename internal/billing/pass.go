@@ -68,6 +68,7 @@ type accountPass struct {
 	dueAtOnce     bool      // an edit has changed who pays, which only Stripe can judge
 	workedAt      time.Time // when the work that is not committed yet began
 	ending        Ending
+	unforgiven    money.Minor
 	beforeFreeze  Progress
 	readings      []*MeterReading
 	readAt        time.Time // they hold every event that was committed by then
