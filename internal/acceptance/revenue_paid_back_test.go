@@ -42,3 +42,23 @@ func TestCreditForAChargeThatStillWaitsIsNoException(t *testing.T) {
 	wantReportRows(w, "2027-04", "revenue", revenueColumns, "61.00 15.00 0.00 -46.50 60.00")
 	w.OK("report", "--month", "2027-04").Says("BALANCED")
 }
+
+// April's payment is 30.40, of which the customer has had 10.00 as credit.
+func TestAnAmountThatWasCarriedIsRefundedOnce(t *testing.T) {
+	t.Parallel()
+	for name, credit := range map[string]string{
+		"beside a proration":   "cancel a --at 2027-04-21 --prorate",
+		"beside a credit note": "biller invoice credit a:2027-04-01 --amount 10",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			w.Subscribe("a", "amount=30")
+			play(w, "2027-03-01", "adjust a --amount 0.40 --now --request-id small", "2027-04-01", credit,
+				"biller invoice refund a:2027-04-01 --keep-credit")
+			w.Exit(2, "invoice", "refund", "a:2027-04-01", "--keep-credit", "--request-id", "more").
+				Says("nothing is left to refund")
+			w.WantRefunds("a 2027-04-01 2040 succeeded")
+		})
+	}
+}

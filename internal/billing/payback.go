@@ -119,3 +119,13 @@ func (a *Account) billedWith(l *Line) []*Line {
 func (a *Account) uncorrected(inv *Invoice) money.Minor {
 	return max(0, inv.uncredited()-a.creditedByCorrections(inv))
 }
+
+// carriedLeft is what was too small to charge on earlier invoices and was paid with this one, less what refunds have
+// taken of it. They take it last: by a credit note for more than was uncorrected, or else as a payout.
+func (a *Account) carriedLeft(inv *Invoice) money.Minor {
+	taken := max(0, a.creditedByCorrections(inv)-inv.uncredited())
+	if inv.uncredited() == 0 {
+		taken += inv.paidOutByRefunds()
+	}
+	return max(0, inv.Balance-taken)
+}

@@ -175,8 +175,7 @@ func (a *Account) RequestRefund(t RefundTerms, requestID string, sendAgain bool,
 	if err := a.checkIssued(a.Invoices[issued:]); err != nil {
 		return nil, err
 	}
-	// What was too small to charge on earlier invoices was paid with this one, and has no credit note here.
-	most := min(inv.Amount-inv.refunded(), credit+a.uncorrected(inv)+max(0, inv.Balance))
+	most := min(inv.Amount-inv.refunded(), credit+a.uncorrected(inv)+a.carriedLeft(inv))
 	most = a.capAtReceived(min(most, a.keptOf(inv)))
 	amount, err := t.amountOf(inv, most, most)
 	if err != nil {
