@@ -368,5 +368,15 @@ func TestProrationOfADiscountsEndCorrectsTheDiscountsOfUsage(t *testing.T) {
 			},
 			[]string{"usage/2027-11-01 2500"},
 		},
+		// The fee has 30 of the coupon in the year's first half and 18 in the second, which leaves 52.
+		"it comes to cover the months that the year has been changed to": {
+			yearly + "amount=120 coupon=hundred-off discount_until=2027-05-01",
+			[]string{
+				"2027-04-01", "2027-10-01", "change a --prorate --interval month --amount 6",
+				"change a --prorate --discount-until 2028-04-01",
+				"at 2027-10-03", "use e1 200 2027-10-02", "2028-04-01",
+			},
+			[]string{"2028-04-01 4800"},
+		},
 	})
 }

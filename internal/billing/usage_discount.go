@@ -211,5 +211,14 @@ func (a *Account) isNewFee(terms pricing.Terms, p *Period, from calendar.Date) b
 	was := a.termsOn(from)
 	gainsOrLosesDiscount := terms.Discount != 0 && terms.HasDiscountFrom(p.Start) != was.HasDiscountFrom(p.Start)
 	return a.cyclePriceOn(terms, from) != a.cyclePriceOn(was, from) || terms.Discount != was.Discount ||
-		gainsOrLosesDiscount
+		gainsOrLosesDiscount || !a.isSameBeforeCoupon(terms, was, from)
+}
+
+// isSameBeforeCoupon compares what two terms make of the billed days from a day on. After a change of interval those
+// days can be several cycles, and a discount may end between them.
+func (a *Account) isSameBeforeCoupon(one, other pricing.Terms, from calendar.Date) bool {
+	billed := a.billedOn(from)
+	one.Coupon = ""
+	other.Coupon = ""
+	return billed.CostsTheSame(a.tariff(one, billed.Start), a.tariff(other, billed.Start), from, billed.end)
 }
