@@ -86,6 +86,8 @@ func TestCreditIsNeverLostOrCountedTwice(t *testing.T) {
 			case inv.State == collect.Skipped:
 			case inv.Note == tooSmallNote:
 				out += inv.Balance
+			case inv.State == collect.Voided:
+				perhapsForgiven += max(inv.Balance, 0) // a period that begins after cancel_at hands it on
 			case inv.State.Forgone():
 				out += max(inv.Balance, 0) // its charges are given up with it, and its credit is not
 			case inv.State == collect.Carried:
