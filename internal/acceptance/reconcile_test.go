@@ -270,6 +270,34 @@ func TestReturnedDebitIsOwedAgainAndChargedOnlyWhenAsked(t *testing.T) {
 	w.WantPayments("a 2027-03-01 2999 eur", "a 2027-03-01 2999 eur")
 }
 
+func TestRepriceThatCameTooLateLapsesWithThePayment(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.ExpectDamage = true // the simulator takes the second payment for a duplicate
+	w.Subscribe("a", "payment_method=pm_sepa", "currency=eur", "interval=year")
+	reached, thaw := w.Freeze(1, stripesim.Confirm)
+	pod := w.Start("run")
+	reached()
+	w.Must(pod.Process.Kill())
+	pod.Wait()
+	thaw()
+	w.LapseLeases()
+	w.Exit(2, "subscription", "reprice", "a", "--amount=50")
+	w.At("2027-03-09")
+	wantNoException(w)
+	w.WantStates("a", "paid")
+
+	w.At("2027-04-05")
+	_, err := w.Sim.ReturnDebit(paymentOf(w, "a").Charge)
+	w.Must(err)
+	w.At("2027-04-06")
+	wantNoException(w)
+	w.OK("subscription", "retry", "a")
+	w.OK("run")
+	w.At("2027-04-15")
+	w.WantPayments("a 2027-03-01 2999 eur", "a 2027-03-01 2999 eur")
+}
+
 func TestReconcileSettlesWhatRunsLeftOpenWhileHalted(t *testing.T) {
 	t.Parallel()
 	w := billertest.New(t)

@@ -262,6 +262,7 @@ func (a *Account) Return(charge, reason, methodType string, at, now time.Time) b
 	}
 	inv := a.Invoices[i]
 	inv.Return(methodType, at)
+	inv.NewEnd = 0 // a new price that came too late for the payment has lapsed
 	a.recordInvoice(PeriodReturned, inv, at).learnedAt(now).Code = reason
 	isForIt := func(u *UnlinkedIntent) bool { return u.InvoiceName == inv.Name }
 	a.reconsiderExtras(isForIt, "the bank had returned the earlier payment", now)
