@@ -67,6 +67,21 @@ func TestCreditThatLostDaysAfterAPauseUsedIsNotGivenAgain(t *testing.T) {
 	})
 }
 
+func TestLostCancellationCreditsAFreePeriodOnce(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		const fee = "adjust a --amount 50 --request-id fee"
+		const cancel = "cancel a --at 2027-04-21 --prorate"
+		w := billertest.New(t)
+		w.Subscribe("a", "amount=30")
+		play(w, "2027-03-01", "adjust a --amount -30")
+		backup := w.Backup()
+		play(w, "2027-04-01", "at 2027-04-10", fee, cancel, "2027-04-22")
+		restoreByRunbook(w, backup, editsFirst, fee, cancel)
+		play(w, "2027-04-23", "adjust a --amount 25", "2027-04-24")
+		wantPaid(w, "2027-03-01 3000", "final/2027-04-21 4000", "final/2027-04-24 2500")
+	})
+}
+
 func TestLostProrationOfAnUnpaidPeriodsFirstDayIsNotChargedTwice(t *testing.T) {
 	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
 		const upgrade = "change a --amount 50 --prorate --now --request-id up --at 2027-03-08"

@@ -39,6 +39,19 @@ func (a *Account) claim(line pricing.Line, now time.Time) bool {
 	return a.claimPartOfDifference(line, now)
 }
 
+// openCreditedBeforeRestore opens a lost period whose unused days an adopted payment has credited. A cancellation
+// would otherwise cut that period short, and so give those days back a second time.
+func (a *Account) openCreditedBeforeRestore(now time.Time) error {
+	credit := firstOf(a.Lines, func(l *Line) bool {
+		mayBeOwn := a.awaitsLostEdit(l) || a.isOfThisRequest(l)
+		return mayBeOwn && l.Kind == pricing.UnusedDays && l.PeriodStart >= a.NextUnbilledDay()
+	})
+	if credit == nil {
+		return nil
+	}
+	return a.openBefore(credit.PeriodStart+1, now)
+}
+
 // claimPartOfDifference is for a payment from before the upgrade, which does not list its lines. Whatever is
 // entered counts as part of it until its amount is explained. Each such line is kept, voided, to count them.
 func (a *Account) claimPartOfDifference(line pricing.Line, now time.Time) bool {

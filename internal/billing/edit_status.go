@@ -138,6 +138,9 @@ func (c Cancel) onDay(a *Account, on calendar.Date, now time.Time) ([]*Invoice, 
 		return nil, err
 	}
 	if c.Prorate {
+		if err := a.openCreditedBeforeRestore(now); err != nil {
+			return nil, err
+		}
 		if err := a.checkCreditable(on); err != nil {
 			return nil, err
 		}
