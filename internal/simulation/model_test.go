@@ -59,6 +59,7 @@ type invoice struct {
 	state      string
 	paidBack   int64
 	isRevision bool
+	isTooSmall bool   // it is a final one, whose rest was written off
 	promised   string // the state that an operator has been told it is in
 	newPrice   *int64 // that an operator has asked for
 }
@@ -221,6 +222,7 @@ func (b *books) issue(name string, lines []*line) *invoice {
 func (b *books) closeTooSmall(inv *invoice) {
 	if kindOf(inv.name) == "final" {
 		inv.state = "waived"
+		inv.isTooSmall = true
 		return
 	}
 	inv.state = "carried"

@@ -143,7 +143,8 @@ func (b *books) uncredit() {
 	credits := where(b.lines, func(l *line) bool {
 		return l.period == p.start && l.isUnused && l.amount < 0 && l.from == p.unbilledFrom
 	})
-	if len(credits) > 0 && !credits[len(credits)-1].stands() {
+	wasGiven := func(l *line) bool { return l.stands() || l.invoice != nil && l.invoice.isTooSmall }
+	if len(credits) > 0 && !wasGiven(credits[len(credits)-1]) {
 		p.unbilledFrom = 0
 	}
 	if p.unbilledFrom == 0 || !p.invoice.stands() || b.today() >= p.unbilledFrom && b.today() != p.start {
