@@ -61,6 +61,21 @@ func TestUsageOfALostFreeInvoiceCanBeCredited(t *testing.T) {
 	wantPaid(w, "2027-03-01 2000", "2027-05-01 2000", "2027-06-01 1400")
 }
 
+// The fee has 10 of the coupon for the first half of April and 50 for the second, which leaves the usage 40.
+func TestLostUpgradeThatWasPaidAtOnceKeepsItsShareOfTheCoupon(t *testing.T) {
+	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
+		const upgrade = "change a --amount 200 --prorate --now --accept-price --request-id up --at 2027-04-16"
+		w := pricedWorld(t)
+		w.Subscribe("a", "amount=20", "items=calls", "coupon=hundred-off", "start=2027-04-01")
+		play(w, "2027-04-01")
+		backup := w.Backup()
+		play(w, "at 2027-04-16", upgrade, "2027-04-17")
+		restoreByRunbook(w, backup, editsFirst, upgrade)
+		playPriced(w, "use e1 150 2027-04-10", "2027-05-02")
+		wantPaid(w, "change/up 5000", "2027-05-01 21000")
+	})
+}
+
 func TestCouponCoversLateUsageOfALostFreePeriod(t *testing.T) {
 	t.Parallel()
 	const fee = "adjust a --amount 7"

@@ -193,8 +193,10 @@ func (c Change) settle(a *Account, requestID string, on calendar.Date, now time.
 	if adopted := a.claimAdopted(InvoiceName(collect.Change, requestID)); adopted != nil {
 		if c.Restart {
 			terms.Anchor = on
+			a.setTermsFrom(terms, on, now)
+		} else {
+			a.setProratedTerms(terms, on, now)
 		}
-		a.setTermsFrom(terms, on, now)
 		return []*Invoice{adopted}, nil
 	}
 	if err := a.checkProratable(on); err != nil {
