@@ -67,6 +67,25 @@ func TestCreditThatLostDaysAfterAPauseUsedIsNotGivenAgain(t *testing.T) {
 	})
 }
 
+func TestLostPeriodOfALostIntervalTakesItsCreditOnce(t *testing.T) {
+	t.Parallel()
+	const monthly = "change a --interval month"
+	// The rest of March costs 30 after a day, and 24 after a week.
+	for interval, inApril := range map[string]string{"day": "3000", "week": "2400"} {
+		t.Run(interval, func(t *testing.T) {
+			t.Parallel()
+			w := billertest.New(t)
+			w.Subscribe("a", "amount=31", "interval="+interval)
+			play(w, "2027-03-01", "biller invoice credit a:2027-03-01 --amount 31 --request-id goodwill")
+			backup := w.Backup()
+			play(w, monthly, "2027-03-08", "2027-04-01")
+			restoreByRunbook(w, backup, false, monthly+" --at 2027-03-01")
+			play(w, "2027-05-01")
+			wantPaid(w, "2027-03-01 3100", "2027-04-01 "+inApril, "2027-05-01 3100")
+		})
+	}
+}
+
 func TestLostCancellationCreditsAFreePeriodOnce(t *testing.T) {
 	inEitherOrder(t, func(t *testing.T, editsFirst bool) {
 		const fee = "adjust a --amount 50 --request-id fee"

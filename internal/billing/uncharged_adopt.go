@@ -125,9 +125,19 @@ func (ad *adoption) nextInGap() *upcomingPeriod {
 		return ad.upcoming()
 	case next.price.Net() != mark.Amount:
 		next.price = pricing.Cost{Base: mark.Amount}
+		if ad.hasLostCalendar(next.terms, mark) {
+			next.End = mark.To // as one period, since the ledger's cycles would each take that price
+		}
 	}
 	next.End = min(next.End, mark.To, ad.unlinked.Start)
 	return next
+}
+
+// hasLostCalendar reports whether a mark or the adopted period shows other cycles than those of some terms.
+func (ad *adoption) hasLostCalendar(terms *pricing.Tariff, mark collect.Mark) bool {
+	boundary, _ := terms.Cycle(mark.To)
+	_, end := terms.Cycle(ad.unlinked.Start)
+	return boundary != mark.To || end < ad.unlinked.End
 }
 
 // lendCredit gives the account what it lacks to close a period without a charge, and returns how much that was.
