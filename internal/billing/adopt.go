@@ -217,8 +217,9 @@ func (ad *adoption) fillGap() {
 	}
 }
 
-// creditTakenAhead is the ledger's credit that the intent did not get, and that charges of the same day did which are
-// still to be adopted. An edit issues its invoice at once, and the next run may open a period and collect that first.
+// creditTakenAhead is how much of the ledger's credit went to other lost invoices, which were paid within a day of this
+// one and are still to be adopted. An edit's invoice takes credit when it is issued, and the next run may open a period
+// and collect that first.
 func (ad *adoption) creditTakenAhead() (taken money.Minor) {
 	for _, u := range ad.Unlinked {
 		isToCome := u.Resolution == Unresolved && u.Kind != collect.Cycle && ad.Invoice(u.InvoiceName) == nil
