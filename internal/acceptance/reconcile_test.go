@@ -240,12 +240,9 @@ func TestRefundsAndDisputesAreToldOnceWhenTheyHappened(t *testing.T) {
 	w.OK("subscription", "show", "a").Says(refund, dispute)
 }
 
-func TestReturnedDebitIsOwedAgainAndChargedOnlyWhenAsked(t *testing.T) {
-	t.Parallel()
-	w := billertest.New(t)
-	w.ExpectDamage = true // the simulator takes the second payment for a duplicate
-	w.Subscribe("a", "payment_method=pm_sepa", "currency=eur", "interval=year")
-	w.OK("run")
+// settleAndReturnDebit has a's debit settle in March and come back in April, and reconciles after each.
+func settleAndReturnDebit(w *billertest.World) {
+	w.T.Helper()
 	w.At("2027-03-09")
 	wantNoException(w)
 	w.WantStates("a", "paid")
@@ -255,6 +252,15 @@ func TestReturnedDebitIsOwedAgainAndChargedOnlyWhenAsked(t *testing.T) {
 	w.Must(err)
 	w.At("2027-04-06")
 	wantNoException(w)
+}
+
+func TestReturnedDebitIsOwedAgainAndChargedOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	w := billertest.New(t)
+	w.ExpectDamage = true // the simulator takes the second payment for a duplicate
+	w.Subscribe("a", "payment_method=pm_sepa", "currency=eur", "interval=year")
+	w.OK("run")
+	settleAndReturnDebit(w)
 	w.OK("run")
 	w.WantStates("a", "returned")
 	w.WantPayments("a 2027-03-01 2999 eur")
@@ -275,23 +281,9 @@ func TestRepriceThatCameTooLateLapsesWithThePayment(t *testing.T) {
 	w := billertest.New(t)
 	w.ExpectDamage = true // the simulator takes the second payment for a duplicate
 	w.Subscribe("a", "payment_method=pm_sepa", "currency=eur", "interval=year")
-	reached, thaw := w.Freeze(1, stripesim.Confirm)
-	pod := w.Start("run")
-	reached()
-	w.Must(pod.Process.Kill())
-	pod.Wait()
-	thaw()
-	w.LapseLeases()
+	w.CrashRun(1, stripesim.Confirm)
 	w.Exit(2, "subscription", "reprice", "a", "--amount=50")
-	w.At("2027-03-09")
-	wantNoException(w)
-	w.WantStates("a", "paid")
-
-	w.At("2027-04-05")
-	_, err := w.Sim.ReturnDebit(paymentOf(w, "a").Charge)
-	w.Must(err)
-	w.At("2027-04-06")
-	wantNoException(w)
+	settleAndReturnDebit(w)
 	w.OK("subscription", "retry", "a")
 	w.OK("run")
 	w.At("2027-04-15")

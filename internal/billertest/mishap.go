@@ -64,6 +64,18 @@ func (w *World) Freeze(n int, endpoint stripesim.Endpoint) (reached, thaw func()
 	return func() { w.Await("a request to "+string(endpoint), frozen.Load) }, func() { close(thawed) }
 }
 
+// CrashRun kills a run that waits for the answer to its nth request to an endpoint, and lets its lease lapse.
+func (w *World) CrashRun(n int, endpoint stripesim.Endpoint) {
+	w.T.Helper()
+	reached, thaw := w.Freeze(n, endpoint)
+	doomed := w.Start("run")
+	reached()
+	w.Must(doomed.Process.Kill())
+	doomed.Wait()
+	thaw()
+	w.LapseLeases()
+}
+
 // Spoil gives every request to the endpoints a fault.
 func (w *World) Spoil(fault stripesim.Fault, endpoints ...stripesim.Endpoint) {
 	w.Sim.SetFault(func(r stripesim.Request) stripesim.Fault {
